@@ -1,0 +1,43 @@
+"""A running average that favours recent values and needs no horizon."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, ArrayLike, Int, PyTree
+
+from .trees import widen
+
+_BURN_IN = 64
+_SAMPLES = 2048
+
+
+class Average(NamedTuple):
+    """The average of `length` values, in at least float32."""
+
+    length: Int[Array, ""]
+    value: PyTree
+
+
+def start_average(value: PyTree) -> Average:
+    """An average that stands at `value` until it is given one."""
+    return Average(jnp.zeros((), jnp.int32), widen(value))
+
+
+def include(average: Average, value: PyTree, restart: ArrayLike) -> Average:
+    """The average with one more value, or with that value alone if `restart` is true.
+
+    The n-th value weighs about n (n / (n + 64))^8. Linear weights cost a third more variance
+    than equal ones, and the second factor wipes out a distant start.
+    """
+    length = jnp.asarray(optax.safe_increment(jnp.where(restart, 0, average.length)))
+    # Long runs are sampled, since a weight of 1 / n would be lost to rounding in float32.
+    stride = 1 + length // _SAMPLES
+    n = length.astype(jnp.float32)
+    rate = stride.astype(jnp.float32) * (2 + 8 * _BURN_IN / (n + _BURN_IN)) / (n + 8)
+    rate = jnp.where(length % stride == 0, jnp.minimum(rate, 1), 0)
+    moved = jax.tree.map(
+        lambda mean, new: mean + rate * (jnp.asarray(new, mean.dtype) - mean), average.value, value
+    )
+    return Average(length, moved)
