@@ -1,0 +1,72 @@
+"""The base of everything that holds a user's numbers."""
+
+import dataclasses
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from .. import checks
+
+
+class Numeric(eqx.Module):
+    """A module whose floats become arrays, so they have gradients and never force a retrace.
+
+    Fields declared with `setting` or `rate` are also checked against their domains.
+    """
+
+    def __check_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is None or field.metadata.get("static"):
+                continue
+            convert = _checked if "domain" in field.metadata else _as_leaves
+            object.__setattr__(self, field.name, convert(field, value))
+
+    def at(self, name: str, t: Int[ArrayLike, ""]) -> Float[Array, ""]:
+        """The `rate` field `name` after `t` steps. A schedule outside its domain gives NaN."""
+        value = getattr(self, name)
+        if not callable(value):
+            return value
+        now = jnp.asarray(value(t)).astype(float_dtype(self))
+        domain = self.__dataclass_fields__[name].metadata["domain"]
+        return jnp.where(domain.contains(now), now, jnp.nan)
+
+
+def float_dtype(tree: Any) -> np.dtype:
+    """The dtype in which to compute: that of the float arrays given, or else JAX's default."""
+    floats = [leaf for leaf in jax.tree.leaves(tree) if eqx.is_inexact_array(leaf)]
+    dtype = jnp.result_type(float, *floats)
+    return np.dtype(dtype if dtype.itemsize >= 4 else np.float32)
+
+
+def _checked(field: dataclasses.Field, value: Any) -> Any:
+    domain = field.metadata["domain"]
+    if callable(value) and field.metadata.get("scheduled"):
+        levels = getattr(value, "levels", None)
+        sample = levels() if levels else value(jnp.int32(0))
+        checks.require(f"the {field.name} schedule", sample, domain.contains, str(domain))
+        return value
+    array = checks.as_floats(field.name, value, field.metadata["ndim"])
+    checks.require(field.name, array, domain.contains, str(domain))
+    return array
+
+
+def _as_leaves(field: dataclasses.Field, value: Any) -> Any:
+    declared = getattr(field.type, "__name__", str(field.type))
+    if declared == "float" and type(value) is int:
+        value = float(value)
+    if isinstance(value, list | tuple) and declared.startswith(("Array", "jax.Array", "Float[")):
+        value = jnp.asarray(value)
+    return jax.tree.map(_as_array, value)
+
+
+def _as_array(leaf: Any) -> Any:
+    if isinstance(leaf, float):
+        return jnp.asarray(float(leaf))
+    if isinstance(leaf, np.ndarray | np.floating):
+        return jnp.asarray(leaf)
+    return leaf
