@@ -1,0 +1,17 @@
+"""What solvers return, and how it is stored."""
+
+from .base import Result, Trajectory
+from .reliability import Reason, UnreliableResult
+from .simulation import DominatedStatistic, Simulation
+from .storage import load, save
+
+__all__ = [
+    "DominatedStatistic",
+    "Reason",
+    "Result",
+    "Simulation",
+    "Trajectory",
+    "UnreliableResult",
+    "load",
+    "save",
+]
