@@ -1,0 +1,5 @@
+"""The ensemble engine."""
+
+from .simulate import simulate
+
+__all__ = ["simulate"]

@@ -1,0 +1,140 @@
+"""The eager driver's compiled work: one chunk of runs, through one window of steps."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int, UInt32
+
+from ..model import Step
+from . import fusion
+from .kernel import NEVER, Job, Record, Run
+from .lanes import updating_in_place
+
+# Runs that are still going are regrouped into full tiles this often.
+_REGROUP_STEPS = 128
+
+
+class Chunk(NamedTuple):
+    """Runs of which the first `count` are real, and a record for every saved step."""
+
+    runs: Run
+    count: Int[Array, ""]
+    records: Record
+
+
+def open_chunk(job: Job, saves: Array, kept: int, first: UInt32[Array, ""], count: Array) -> Chunk:
+    """Runs `first` to `first + count`, before their first step."""
+    numbers = first + jnp.arange(job.layout.capacity, dtype=jnp.uint32)
+    runs = job.layout.over_runs(job.begin)(numbers)
+    record = jax.eval_shape(lambda: job.record(jnp.int32(0), runs, _live(job, count), kept))
+    blank = jax.tree.map(lambda leaf: jnp.zeros((len(saves), *leaf.shape), leaf.dtype), record)
+    return Chunk(runs, count, blank)
+
+
+def advance_chunk(job: Job, saves: Int[Array, " S"], begin: Step, end: Step, chunk: Chunk) -> Chunk:
+    """Take the chunk from step `begin` to `end`, and record the saved steps between, ends included."""
+    live, kept = _live(job, chunk.count), chunk.records.samples.shape[-1]
+    advance = _advancer(job, live)
+    upcoming = jnp.append(saves, jnp.iinfo(jnp.int32).max)
+
+    def is_unfinished(carry: tuple[Step, Array, Run, Record]) -> Bool[Array, ""]:
+        t, slot, _, _ = carry
+        return (t < end) | (upcoming[slot] == t)
+
+    def next_stage(carry: tuple[Step, Array, Run, Record]) -> tuple[Step, Array, Run, Record]:
+        t, slot, runs, records = carry
+        t, runs = advance(t, jnp.minimum(upcoming[slot], end), runs)
+
+        def with_record(records: Record) -> Record:
+            record = job.record(t, runs, live, kept)
+            return jax.tree.map(
+                lambda old, new: lax.dynamic_update_index_in_dim(old, new, slot, 0), records, record
+            )
+
+        is_saved = upcoming[slot] == t
+        return t, slot + is_saved, runs, lax.cond(is_saved, with_record, lambda old: old, records)
+
+    start = begin, (saves < begin).sum(dtype=jnp.int32), chunk.runs, chunk.records
+    _, _, runs, records = lax.while_loop(is_unfinished, next_stage, start)
+    return Chunk(runs, chunk.count, records)
+
+
+def suits_serial(job: Job) -> bool:
+    """Whether a step touches so little of a run that one run at a time is fastest."""
+    run = jax.eval_shape(job.begin, jnp.uint32(0))
+    move = updating_in_place(job.mover(), job.layout.pin)
+    jaxpr = jax.make_jaxpr(move)(jnp.int32(0), run).jaxpr
+    largest = max(leaf.size for leaf in jax.tree.leaves(run))
+    computed = [e for e in jaxpr.eqns if e.primitive.name != "dynamic_update_slice"]
+    touched = max(getattr(var.aval, "size", 0) for equation in computed for var in equation.outvars)
+    return touched < largest / 4 and fusion.fits_one_kernel(jaxpr)
+
+
+def _live(job: Job, count: Array) -> Bool[Array, " capacity"]:
+    return jnp.arange(job.layout.capacity) < count
+
+
+def _advancer(job: Job, live: Array) -> Callable[[Step, Step, Run], tuple[Step, Run]]:
+    """The function that moves every run from one step toward another, and says how far it got."""
+    if job.layout.mode == "serial":
+        return lambda begin, end, runs: (end, _one_at_a_time(job, begin, end, runs, live))
+    width, axis, unroll = job.layout.width, job.layout.run_axis, job.layout.unroll
+    move = job.tile_mover()
+
+    def through(begin: Step, end: Step, tile: Run) -> Run:
+        def several(block: Array, tile: Run) -> Run:
+            first = begin + block * unroll
+            return lax.fori_loop(
+                0, unroll, lambda i, tile: move(first + i, tile), tile, unroll=True
+            )
+
+        if unroll > 1:
+            tile = lax.fori_loop(0, (end - begin) // unroll, several, tile)
+            return lax.fori_loop(end - (end - begin) % unroll, end, move, tile)
+        return lax.fori_loop(begin, end, move, tile)
+
+    def advance(begin: Step, end: Step, runs: Run) -> tuple[Step, Run]:
+        going, order = live, None
+        if runs.stopped_at is not None:
+            going = live & (runs.stopped_at == NEVER)
+            end = jnp.where(going.any(), begin + jnp.minimum(end - begin, _REGROUP_STEPS), end)
+            (order,) = jnp.nonzero(going, size=len(going), fill_value=len(going))
+
+        def next_tile(index: Array, runs: Run) -> Run:
+            first = index * width
+            if order is None:
+                tile = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, first, width, axis), runs)
+                write = lambda x, new: lax.dynamic_update_slice_in_dim(x, new, first, axis)  # noqa: E731
+            else:
+                members = lax.dynamic_slice_in_dim(order, first, width)
+                place = (..., members) if axis else members
+                tile = jax.tree.map(lambda x: x.at[place].get(mode="clip"), runs)
+                write = lambda x, new: x.at[place].set(new, mode="drop")  # noqa: E731
+            return jax.tree.map(write, runs, through(begin, end, tile))
+
+        return end, lax.fori_loop(0, -(-going.sum(dtype=jnp.int32) // width), next_tile, runs)
+
+    return advance
+
+
+def _one_at_a_time(job: Job, begin: Step, end: Step, runs: Run, live: Array) -> Run:
+    move = updating_in_place(job.mover(), job.layout.pin)
+
+    def is_going(carry: tuple[Step, Run]) -> Bool[Array, ""]:
+        t, run = carry
+        return (t < end) & (run.stopped_at is None or run.stopped_at == NEVER)
+
+    @fusion.as_one_kernel
+    def through(run: Run) -> Run:
+        return lax.while_loop(is_going, lambda carry: (carry[0] + 1, move(*carry)), (begin, run))[1]
+
+    def next_run(index: Array, runs: Run) -> Run:
+        run = through(jax.tree.map(lambda leaf: leaf[index], runs))
+        return jax.tree.map(
+            lambda x, new: lax.dynamic_update_index_in_dim(x, new, index, 0), runs, run
+        )
+
+    return lax.fori_loop(0, live.sum(dtype=jnp.int32), next_run, runs)

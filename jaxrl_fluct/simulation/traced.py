@@ -1,0 +1,65 @@
+"""The driver for calls under `jit`, `vmap` or `grad`: a scan over tiles."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Int, UInt32
+
+from ..model.timeline import scan_saving
+from .kernel import Job, Record, Run
+from .totals import PROBED_RUNS, Keep, PerRun, Summary, split_records
+
+
+def run_traced(
+    job: Job, steps: int, saves: Int[np.ndarray, " S"], runs: int, keep: Keep
+) -> tuple[Summary, PerRun]:
+    """Simulate `runs` runs, in memory that does not grow with their number."""
+    width = job.layout.width
+    tiles = math.ceil(runs / width)
+
+    def run_tile(first: UInt32[Array, ""]) -> tuple[Summary, PerRun]:
+        numbers = first + jnp.arange(width, dtype=jnp.uint32)
+        # Padding repeats the last run, so it brings no NaN of its own to a gradient.
+        tile = job.layout.over_runs(job.begin)(jnp.minimum(numbers, np.uint32(runs - 1)))
+        live = numbers < np.uint32(runs)
+
+        def record(t: Array, tile: Run) -> Record:
+            return job.record(t, tile, live, min(keep.samples, width))
+
+        tile, records = scan_saving(job.tile_mover(), record, tile, steps, saves, job.layout.unroll)
+        return split_records(records, tile, job.layout.run_axis)
+
+    # Traced once, though it serves for shapes as well.
+    run_tile = jax.jit(run_tile)
+    if tiles == 1:
+        summary, per_run = run_tile(jnp.uint32(0))
+        return summary, per_run.trimmed(keep, 0, runs)
+
+    def next_tile(
+        carry: tuple[Summary, PerRun], index: Array
+    ) -> tuple[tuple[Summary, PerRun], None]:
+        summary, per_run = jax.checkpoint(run_tile, prevent_cse=False)(index * np.uint32(width))
+        merged = jax.tree.map(
+            lambda own, both: jnp.where(index == 0, own, both), summary, carry[0].merged(summary)
+        )
+
+        def store(kept: Array, new: Array) -> Array:
+            # Tiles past those wanted land in a spare last slot.
+            return lax.dynamic_update_index_in_dim(kept, new, jnp.minimum(index, len(kept) - 1), 0)
+
+        return (merged, jax.tree.map(store, carry[1], per_run)), None
+
+    def slots(tree: PerRun, wanted: int) -> PerRun:
+        count = math.ceil(wanted / width) + 1
+        return jax.tree.map(lambda leaf: jnp.zeros((count, *leaf.shape), leaf.dtype), tree)
+
+    summary, one = jax.eval_shape(run_tile, jnp.uint32(0))
+    params = slots(one.params, runs if keep.final else PROBED_RUNS)
+    blank = PerRun(slots(one.samples, keep.samples), params, *slots(one[2:], runs))
+    start = jax.tree.map(jnp.zeros_like, summary), blank
+    (summary, per_run), _ = lax.scan(next_tile, start, jnp.arange(tiles, dtype=jnp.uint32))
+    flat = jax.tree.map(lambda x: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]), per_run)
+    return summary, flat.trimmed(keep, 0, runs)
