@@ -1,4 +1,5 @@
 from . import fdr as fdr
+from . import plot as plot
 from .environments import Bandit as Bandit
 from .environments import Environment as Environment
 from .environments import MatrixGame as MatrixGame

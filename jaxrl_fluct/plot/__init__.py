@@ -1,0 +1,3 @@
+"""Pictures of results. Each function draws on an optional `ax`, and returns the axes."""
+
+__all__ = []
