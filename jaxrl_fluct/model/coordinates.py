@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, PyTree
 
 from .. import checks
 from .base import Model, Step
+from .structure import traced_once
 from .survey import Survey
 
 Observable = Callable[..., Any] | str | None
@@ -57,8 +58,7 @@ class Coordinates(eqx.Module):
             self.names = param_names(model, shapes)
         else:
             self.observable = RunFunction("observable", observable)
-            named = eqx.filter_eval_shape(_observed, self.observable, shapes.params, shapes.state)
-            self.names = entry_names(named, "value")
+            self.names = _observed_names(self.observable, shapes.params, shapes.state)
             if not self.names:
                 raise ValueError("observable must return at least one number, got none")
 
@@ -95,9 +95,9 @@ def entry_names(named: list[tuple[str, Any]], unnamed: str) -> tuple[str, ...]:
     )
 
 
-@eqx.filter_jit
-def _observed(observable: RunFunction, params: PyTree, state: Any) -> list[tuple[str, Array]]:
-    return list(_named(observable(jnp.int32(0), params, state)))
+@traced_once
+def _observed_names(observable: RunFunction, params: PyTree, state: Any) -> tuple[str, ...]:
+    return entry_names(list(_named(observable(jnp.int32(0), params, state))), "value")
 
 
 def _named(value: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:

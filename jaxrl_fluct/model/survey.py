@@ -4,7 +4,6 @@ import dataclasses
 import math
 from typing import Any, Literal, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +14,7 @@ from . import transition
 from .base import Model
 from .draw import Draw, Shape
 from .numeric import float_dtype
+from .structure import shape_of, traced_once
 
 
 class Site(NamedTuple):
@@ -82,18 +82,11 @@ def survey(model: Model) -> Survey:
     checks.instance_of("model", model, Model, "a jaxrl_fluct.Model, such as Learning(...)")
     if model.n_states is not None:
         checks.as_count("n_states", model.n_states, least=1)
-    *shapes, static = eqx.filter_eval_shape(_trace, model)
-    dtype, init_sites, step_sites, stops = static.value
-    return Survey(dtype, init_sites, step_sites, *shapes, stops)
+    return _trace(model)
 
 
-class _Static(eqx.Module):
-    value: Any = eqx.field(static=True)
-
-
-# Under jit, the trace is cached for every model of the same structure.
-@eqx.filter_jit
-def _trace(model: Model) -> tuple[PyTree, Any, _Static]:
+@traced_once
+def _trace(model: Model) -> Survey:
     dtype, t = float_dtype(model), jnp.int32(0)
     first, later = SurveyDraw(dtype), SurveyDraw(dtype)
     params, state = transition.start(model, first)
@@ -101,4 +94,5 @@ def _trace(model: Model) -> tuple[PyTree, Any, _Static]:
         raise ValueError("init must return at least one float in params, got none")
     transition.advance(model, t, params, state, later)
     stops = transition.is_done(model, t, params, state) is not None
-    return params, state, _Static((dtype, tuple(first.sites), tuple(later.sites), stops))
+    params, state = jax.tree.map(shape_of, (params, state))
+    return Survey(dtype, tuple(first.sites), tuple(later.sites), params, state, stops)

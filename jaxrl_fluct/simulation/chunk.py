@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
 
 from ..model import Step
+from ..model.structure import traced_once
 from . import fusion
 from .kernel import NEVER, Job, Record, Run
 from .lanes import updating_in_place
@@ -62,6 +63,7 @@ def advance_chunk(job: Job, saves: Int[Array, " S"], begin: Step, end: Step, chu
     return Chunk(runs, chunk.count, records)
 
 
+@traced_once
 def suits_serial(job: Job) -> bool:
     """Whether a step touches so little of a run that one run at a time is fastest."""
     run = jax.eval_shape(job.begin, jnp.uint32(0))

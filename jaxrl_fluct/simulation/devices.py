@@ -15,11 +15,7 @@ from jaxtyping import PyTree
 
 Devices = tuple[Any, ...]
 
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    # The library's reductions bring their own threads and transposes to arrays that fit in cache.
-    "xla_cpu_experimental_ynn_fusion_type": "",
-}
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 # JAX's settings are per thread, and these change what a call computes or where.
 _INHERITED_SETTINGS = [
     jax.enable_x64,

@@ -15,6 +15,8 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
+from .fusion import Pin
+
 Rewrite = Callable[..., Array] | None
 
 # Past these sizes a real gather or loop is faster, or far quicker to compile.
@@ -42,7 +44,7 @@ _UPDATERS = {
 }
 
 
-def unrolled(equation: JaxprEqn, shared: Sequence[bool]) -> Rewrite:
+def unrolled(equation: JaxprEqn, shared: Sequence[bool], pin: Pin) -> Rewrite:
     """Selects and sums in place of operations on short axes, so that vector lanes hold runs."""
     name, params = equation.primitive.name, equation.params
     shape = _shape(equation.invars[0])
@@ -54,7 +56,7 @@ def unrolled(equation: JaxprEqn, shared: Sequence[bool]) -> Rewrite:
     if name == "gather" and few_selects:
         return _single_gather(equation)
     if name in _UPDATERS and math.prod(shape) <= _MOST_SELECTS:
-        return _single_scatter(equation, _update_by_mask)
+        return _single_scatter(equation, functools.partial(_update_by_mask, pin))
     if name in _REDUCERS and math.prod(shape[axis] for axis in params["axes"]) <= _MOST_TERMS:
         return functools.partial(_reduce, _REDUCERS[name], params["axes"])
     if name in ("argmax", "argmin") and shape[params["axes"][0]] <= _MOST_TERMS:
@@ -65,11 +67,11 @@ def unrolled(equation: JaxprEqn, shared: Sequence[bool]) -> Rewrite:
     return _small_product(equation) if name == "dot_general" else None
 
 
-def in_place(equation: JaxprEqn, shared: Sequence[bool]) -> Rewrite:
+def in_place(equation: JaxprEqn, pin: Pin) -> Rewrite:
     """For one run at a time: a scatter to one place becomes a write to that place."""
     if equation.primitive.name in _UPDATERS:
-        return _single_scatter(equation, _update_window)
-    return unrolled(equation, shared) if equation.primitive.name in _REDUCERS else None
+        return _single_scatter(equation, functools.partial(_update_window, pin))
+    return unrolled(equation, [False], pin) if equation.primitive.name in _REDUCERS else None
 
 
 def _shape(variable: Any) -> tuple[int, ...]:
@@ -140,18 +142,29 @@ def _single_scatter(equation: JaxprEqn, write: Callable[..., Array]) -> Rewrite:
 
 
 def _update_by_mask(
-    array: Array, corner: Sequence[Array], axes: Sequence[int], update: Array, combine: Any
+    pin: Pin,
+    array: Array,
+    corner: Sequence[Array],
+    axes: Sequence[int],
+    update: Array,
+    combine: Any,
 ) -> Array:
     hits = [lax.broadcasted_iota(corner[a].dtype, array.shape, a) == corner[a] for a in axes]
-    return jnp.where(functools.reduce(lax.bitwise_and, hits), combine(array, update), array)
+    # An update that reads the array as it is written would force a copy.
+    return jnp.where(functools.reduce(lax.bitwise_and, hits), combine(array, pin(update)), array)
 
 
 def _update_window(
-    array: Array, corner: Sequence[Array], axes: Sequence[int], update: Array, combine: Any
+    pin: Pin,
+    array: Array,
+    corner: Sequence[Array],
+    axes: Sequence[int],
+    update: Array,
+    combine: Any,
 ) -> Array:
     old = lax.dynamic_slice(array, corner, update.shape, allow_negative_indices=False)
     new = jnp.where(_is_inside(corner, update.shape, array.shape), combine(old, update), old)
-    return lax.dynamic_update_slice(array, new, corner, allow_negative_indices=False)
+    return lax.dynamic_update_slice(array, pin(new), corner, allow_negative_indices=False)
 
 
 def _reduce(combine: Callable[[Array, Array], Array], axes: Sequence[int], array: Array) -> Array:

@@ -88,7 +88,7 @@ class _Interpreter:
 
 class _Single(_Interpreter):
     def apply(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[_Value]:
-        if rewrite := indexing.in_place(equation, [False] * len(operands)):
+        if rewrite := indexing.in_place(equation, self.pin):
             return [self.rewritten(rewrite, equation, operands)]
         return super().apply(equation, operands)
 
@@ -105,7 +105,7 @@ class _Lanes(_Interpreter):
         shared = [operand.shared for operand in operands]
         if all(shared):
             return super().apply(equation, operands)
-        if rewrite := indexing.unrolled(equation, shared):
+        if rewrite := indexing.unrolled(equation, shared, self.pin):
             result = self.rewritten(rewrite, equation, operands)
             read = _size(equation.invars[0]) // max(_size(equation.outvars[0]), 1)
             worth_storing = read > _CHEAP_TO_REPEAT and not result.shared

@@ -78,7 +78,7 @@ class SamplingDraw(Draw):
             first, second = _columns(options)
             odds = jnp.exp(second - first)
             index = (uniform * (1 + odds) > 1).astype(jnp.int32)
-            self._require(odds >= 0)
+            self._require(~jnp.isnan(second - first))
         else:
             weights = softmax_weights(options) if logits else options
             index, total = self._invert(lax.stop_gradient(weights), uniform)

@@ -17,6 +17,8 @@ Vector = Float[Array, "... d"]
 # [..., d, d], or the diagonal as [..., d, 1] where the covariance is too large to keep.
 Matrix = Float[Array, "... d e"]
 
+# A centre near the mean is enough to prevent cancellation.
+_CENTRING_RUNS = 32
 # Runs this close to their mean differ by float32 rounding alone.
 _ROUNDING = 1e-5
 
@@ -53,7 +55,7 @@ def summarise(
     # Padding repeats the first run, so that it widens no range.
     fixed = lax.stop_gradient(jnp.where(live, values, values[:, :1]))
     low, high = fixed.min(-1), fixed.max(-1)
-    centre = jnp.clip(fixed.mean(-1), low, high)
+    centre = jnp.clip(fixed[:, :_CENTRING_RUNS].mean(-1), low, high)
     y = jnp.where(live, values - centre[:, None], 0) * (1 / _reach(centre, low, high))[:, None]
     plain = Weighted(live.sum(keepdims=True, dtype=y.dtype), y.sum(-1), _products(y, y))
     scored = None if log_probability is None else _scored(y, jnp.where(live, log_probability, 0))
