@@ -2,7 +2,10 @@ from . import fdr as fdr
 from . import plot as plot
 from .environments import Bandit as Bandit
 from .environments import Environment as Environment
+from .environments import EpisodicMDP as EpisodicMDP
+from .environments import GamblersRuin as GamblersRuin
 from .environments import MatrixGame as MatrixGame
+from .environments import ShortCorridor as ShortCorridor
 from .fdr import read_schedule as read_schedule
 from .fdr import scale_by_fdr as scale_by_fdr
 from .fdr import schedule_exploration as schedule_exploration
@@ -14,7 +17,10 @@ from .learners import Policy as Policy
 from .learners import Probabilities as Probabilities
 from .learners import QLearning as QLearning
 from .learners import Softmax as Softmax
+from .learning import SGD as SGD
 from .learning import Learning as Learning
+from .learning import NoisyQuadratic as NoisyQuadratic
+from .learning import Reinforce as Reinforce
 from .model import FRACTION as FRACTION
 from .model import NON_NEGATIVE as NON_NEGATIVE
 from .model import POSITIVE as POSITIVE

@@ -2,6 +2,16 @@
 
 from .bandit import Bandit
 from .base import Environment
+from .corridors import GamblersRuin, ShortCorridor
+from .episodic import Episodic, EpisodicMDP
 from .matrix_game import MatrixGame
 
-__all__ = ["Bandit", "Environment", "MatrixGame"]
+__all__ = [
+    "Bandit",
+    "Environment",
+    "Episodic",
+    "EpisodicMDP",
+    "GamblersRuin",
+    "MatrixGame",
+    "ShortCorridor",
+]

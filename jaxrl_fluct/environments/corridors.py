@@ -74,8 +74,8 @@ class GamblersRuin(Corridor):
 
     length: int = eqx.field(static=True)
     start: int = eqx.field(static=True)
-    prize: Any = setting(REAL)
     flipped: bool = eqx.field(static=True)
+    prize: Any = setting(REAL)
 
     def __init__(
         self, length: int = 10, start: int | None = None, prize: Any = 10.0, flipped: bool = True

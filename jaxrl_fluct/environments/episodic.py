@@ -149,11 +149,11 @@ class EpisodicMDP(Episodic):
         observations: what the agent sees in each state, from 0 up. By default, the state.
     """
 
+    terminal: tuple[int, ...] = eqx.field(static=True)
+    observations: tuple[int, ...] = eqx.field(static=True)
     transitions: Any = setting(FRACTION, ndim=3)
     rewards: Any = setting(REAL, ndim=3)
     initial: Any = setting(FRACTION, ndim=1)
-    terminal: tuple[int, ...] = eqx.field(static=True)
-    observations: tuple[int, ...] = eqx.field(static=True)
 
     def __init__(
         self,
@@ -191,11 +191,11 @@ class EpisodicMDP(Episodic):
         checks.require("start", self.initial * ~self._playing, lambda p: p == 0, "0 if terminal")
 
 
-def inverse_cdf(probabilities: Float[Array, " n"], uniform: Float[Array, ""]) -> Int[Array, ""]:
+def inverse_cdf(probabilities: Any, uniform: Float[Array, ""]) -> Int[Array, ""]:
     """An index with the given probabilities, from a uniform number below one."""
     if len(probabilities) == 2:
         return (uniform >= probabilities[0]).astype(jnp.int32)
-    sums = jnp.cumsum(probabilities)
+    sums = jnp.cumsum(jnp.asarray(probabilities))
     return jnp.sum(uniform * sums[-1] >= sums[:-1], dtype=jnp.int32)
 
 

@@ -10,7 +10,7 @@ from .relations import (
     second_relation,
     universal_relation,
 )
-from .scheduler import Schedule, read_schedule, scale_by_fdr
+from .scheduler import SchedulerStatus, read_schedule, scale_by_fdr
 from .spread import SpreadTest
 from .stationarity import StationarityTest, Verdict
 from .yaida import RatioTest
@@ -20,7 +20,7 @@ __all__ = [
     "HarmonicTest",
     "Monitors",
     "RatioTest",
-    "Schedule",
+    "SchedulerStatus",
     "Sides",
     "SpreadTest",
     "StationarityTest",

@@ -12,6 +12,7 @@ from ..checks import as_floats, one_of, require
 from .averaging import Average, include, start_average
 from .scheduler import read_schedule
 
+EXPLORATION_STEP = 0.2
 _SMALLEST = 1e-6
 _LARGEST = {"temperature": 1e6, "epsilon": 1.0}
 
@@ -27,7 +28,7 @@ def schedule_exploration(
     optimizer: optax.GradientTransformation,
     where: Callable[[Any], Any],
     kind: Literal["temperature", "epsilon"] = "temperature",
-    step_size: ArrayLike = 0.2,
+    step_size: ArrayLike = EXPLORATION_STEP,
     largest_move: ArrayLike = 0.25,
     every_step: bool = False,
 ) -> optax.GradientTransformationExtraArgs:
@@ -38,7 +39,7 @@ def schedule_exploration(
     slope of the loss, which is uphill in the return J when the loss is -J.
 
     Args:
-        optimizer: any optimiser that includes `scale_by_fdr`.
+        optimizer: any optimiser, which must include `scale_by_fdr` unless `every_step` is set.
         where: picks the leaf, as in `eqx.tree_at`: `lambda params: params["temperature"]`.
         kind: sets the domain. A temperature stays positive, and an epsilon also at most 1.
         step_size: the paper's Y, in units of one over the loss.
@@ -61,7 +62,8 @@ def schedule_exploration(
         most = _LARGEST[kind]
         require(kind, value, lambda x: (x > 0) & (x <= most), f"above 0 and at most {most:g}")
         state = inner.init(params)
-        read_schedule(state)  # fails now, and clearly, if there is no scheduler
+        if not every_step:
+            read_schedule(state)  # fails now, and clearly, if there is no scheduler
         return ExplorationState(state, start_average(jnp.zeros_like(value)))
 
     def update(

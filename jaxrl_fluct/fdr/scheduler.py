@@ -34,7 +34,7 @@ class FDRState(NamedTuple):
     test: Any
 
 
-class Schedule(NamedTuple):
+class SchedulerStatus(NamedTuple):
     """Where `scale_by_fdr` stands."""
 
     scale: Float[Array, "..."]
@@ -136,7 +136,7 @@ def scale_by_fdr(
     return optax.GradientTransformation(init, update)
 
 
-def read_schedule(opt_state: optax.OptState) -> Schedule:
+def read_schedule(opt_state: optax.OptState) -> SchedulerStatus:
     """The scheduler's figures, from wherever it sits inside an optimiser's state."""
     found = find_schedulers(opt_state)
     if len(found) != 1:
@@ -145,7 +145,9 @@ def read_schedule(opt_state: optax.OptState) -> Schedule:
             f"opt_state must hold the state of exactly one scale_by_fdr, got {len(found)}{remedy}"
         )
     (state,) = found
-    return Schedule(state.scale, state.cuts, state.raises, state.statistic, state.average.value)
+    return SchedulerStatus(
+        state.scale, state.cuts, state.raises, state.statistic, state.average.value
+    )
 
 
 def find_schedulers(opt_state: optax.OptState) -> list[FDRState]:

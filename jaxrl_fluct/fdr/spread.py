@@ -16,7 +16,7 @@ _FIRST_EXPIRY = 256
 # Travel over variance is 2 in equilibrium, 6 for a random walk and 12 on a straight line.
 _STRAIGHT = 7.0
 # In one dimension chance often keeps a random walk close to home, so the spread must be lower:
-# at first what one window in 10^5 shows, and one in four once a restoring force has been seen.
+# at first what one window in 10^5 shows, and one in four once any force has been seen.
 _UNPROVEN_LIMIT, _PROVEN_LIMIT = 0.06, 0.4
 # Likewise, a one-dimensional walk must travel this many times its due to count as drift.
 _NARROW_DRIFT = 40.0
@@ -81,7 +81,7 @@ class SpreadTest(StationarityTest):
         # A window that covers three quarters of the run may be dominated by an old transient.
         expired = (age >= _FIRST_EXPIRY) & (4 * length >= 3 * age)
         window = select(stationary | drifting | expired, empty_window(position), window)
-        proven = stationary | (state.proven & ~drifting)
+        proven = state.proven | stationary | drifting
         return Verdict(stationary, drifting, spread), SpreadState(steps, proven, spread, window)
 
     def _is_confined(
@@ -98,6 +98,8 @@ class SpreadTest(StationarityTest):
 
 def _is_carried(motion: Motion, length: Array, age: Array) -> Array:
     """Whether the window travelled further than its noise explains."""
-    margin = 1 + _NARROW_DRIFT * motion.narrowness + _MEMORIES * motion.inertia / length
+    # In a window not much longer than the momentum's memory, `free` is poorly known and too low.
+    doubt = _MEMORIES * motion.inertia / length
+    margin = 1 + doubt + _NARROW_DRIFT * motion.narrowness * (1 + doubt / 3)
     further = motion.travel > margin * motion.free
     return further & (16 * length >= age) & (motion.correlation > _OVERSHOOT)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import optax
 
 from .. import checks, fdr
@@ -32,11 +31,10 @@ def base_optimizer(optimizer: Any, step_size: Any) -> optax.GradientTransformati
     return made  # pyright: ignore[reportReturnType]
 
 
-def with_scheduler(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+def with_scheduler(
+    optimizer: optax.GradientTransformation, params: Any
+) -> optax.GradientTransformation:
     """`optimizer` followed by `scale_by_fdr`, unless it includes one already."""
-    return optimizer if has_scheduler(optimizer) else optax.chain(optimizer, fdr.scale_by_fdr())
-
-
-def has_scheduler(optimizer: optax.GradientTransformation) -> bool:
-    """Whether `optimizer` includes `scale_by_fdr`."""
-    return bool(find_schedulers(jax.eval_shape(optimizer.init, jnp.zeros((2, 2)))))
+    if find_schedulers(jax.eval_shape(optimizer.init, params)):
+        return optimizer
+    return optax.chain(optimizer, fdr.scale_by_fdr())

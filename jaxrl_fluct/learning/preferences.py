@@ -38,7 +38,8 @@ def checked_preferences(preferences: Any, features: Array | None, shape: tuple[i
 def preference_table(preferences: Any, features: Array | None, observations: int) -> Table:
     """The preferences of a table, of linear weights on `features`, or of a module."""
     if callable(preferences):
-        return jax.vmap(preferences)(jnp.eye(observations) if features is None else features)
+        inputs = jnp.eye(observations) if features is None else features
+        return jnp.asarray(jax.vmap(preferences)(inputs))
     return preferences if features is None else features @ preferences
 
 
@@ -46,7 +47,9 @@ def log_policy(table: Table, temperature: ArrayLike | None, epsilon: ArrayLike |
     """Boltzmann at `temperature`, or greedy without one; uniform with probability `epsilon`."""
     if temperature is None:
         return jnp.log(greedy_probabilities(table, 0.0 if epsilon is None else epsilon))
-    logs = jax.nn.log_softmax(table / temperature)
+    # Centring first keeps a large common offset from swamping the temperature's gradient.
+    centred = table - jax.lax.stop_gradient(table.max(axis=-1, keepdims=True))
+    logs = jax.nn.log_softmax(centred / temperature)
     if epsilon is None:
         return logs
     return jnp.log((1 - epsilon) * jnp.exp(logs) + epsilon / table.shape[-1])

@@ -1,7 +1,8 @@
 """REINFORCE on an episodic process, with Algorithm 1 setting its step size and exploration."""
 
+import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -14,6 +15,7 @@ from .. import checks, fdr
 from ..environments.corridors import GamblersRuin
 from ..environments.episodic import Episodic, Policy
 from ..environments.rollout import Episodes, play
+from ..fdr.exploration import EXPLORATION_STEP
 from ..fdr.scheduler import find_schedulers
 from ..model import (
     FRACTION,
@@ -27,8 +29,9 @@ from ..model import (
     float_dtype,
     setting,
 )
-from .optimizers import is_ready_made
+from .optimizers import base_optimizer, is_ready_made, with_scheduler
 from .preferences import checked_preferences, log_policy, preference_table
+from .readings import readings
 
 Params = dict[str, Any]
 
@@ -58,6 +61,7 @@ class Reinforce(Model):
         exploration: how epsilon, or else the temperature, changes: "fixed"; "scheduled", moved at
             each cut of the step; or "trained" at every step. By default it is trained if the
             preferences are frozen, and otherwise scheduled if there is a scheduler.
+        exploration_step: the paper's Y, as in `schedule_exploration`.
         preferences: the initial table or weights, or an Equinox module from features to one
             preference for each action.
         features: a row for each observation, by default one-hot.
@@ -78,6 +82,7 @@ class Reinforce(Model):
     temperature: Any = setting(POSITIVE, default=None)
     epsilon: Any = setting(Domain(0, 1, open_low=True), default=None)
     exploration: str | None = eqx.field(static=True, default=None)
+    exploration_step: Any = setting(NON_NEGATIVE, default=EXPLORATION_STEP)
     preferences: Any = 0.0
     features: Any = setting(REAL, ndim=2, default=None)
     freeze_preferences: bool = eqx.field(static=True, default=False)
@@ -115,6 +120,7 @@ class Reinforce(Model):
         shape = self.environment.policy_shape
         self.preferences = checked_preferences(self.preferences, self.features, shape)
         self.exploration = self._checked_exploration()
+        base_optimizer(self.optimizer, _DEFAULT_STEP_SIZE)  # a bad one should fail here
 
     def init(self, draw: Draw) -> tuple[Params, Training]:
         params = self.initial_params()
@@ -133,8 +139,8 @@ class Reinforce(Model):
         if not self.freeze_preferences:
             params["preferences"] = eqx.filter(self.preferences, eqx.is_inexact_array)
         if self.exploration != "fixed":
-            params[self._explorer] = getattr(self, self._explorer)
-        return optax.tree.cast(params, float_dtype(self))
+            params[self.explorer] = getattr(self, self.explorer)
+        return jax.tree.map(lambda leaf: leaf.astype(float_dtype(self)), params)
 
     def loss(self, params: Params, key: PRNGKeyArray) -> tuple[Float[Array, ""], Episodes]:
         """The penalty minus one batch's mean return. Its gradient is REINFORCE's estimate."""
@@ -170,18 +176,14 @@ class Reinforce(Model):
         """Each of "policy", "p", "return" and "regret" also comes as "recommended_...".
 
         "p" is there for a blind agent with two actions, and "regret" where the best policy is
-        known. "summary" gathers every single number.
+        known. Others are "temperature" or "epsilon", "truncated", and the scheduler's "scale",
+        "cuts" and "statistic". "summary" gathers every single number.
         """
-        of_params: dict[str, Callable[[Params], Array]] = {"policy": self.policy}
-        if self.environment.policy_shape == (1, 2):
-            of_params["p"] = lambda params: self.policy(params)[0, 1]
-        of_params["return"] = self.expected_return
-        if self.environment.knows_best:
-            of_params["regret"] = self.regret
-        ...
+        return readings(self)
 
     @property
-    def _explorer(self) -> str:
+    def explorer(self) -> Literal["temperature", "epsilon"]:
+        """The name of the exploration parameter."""
         return "temperature" if self.epsilon is None else "epsilon"
 
     @property
@@ -195,3 +197,30 @@ class Reinforce(Model):
         table = preference_table(preferences, self.features, self.environment.policy_shape[0])
         temperature = params.get("temperature", self.temperature)
         return log_policy(table, temperature, params.get("epsilon", self.epsilon))
+
+    def _optimizer(self, params: Params) -> optax.GradientTransformationExtraArgs:
+        optimizer = base_optimizer(self.optimizer, self.step_size)
+        if self.scheduler:
+            optimizer = with_scheduler(optimizer, params)
+        if self.clip is not None:
+            optimizer = optax.chain(optimizer, optax.clip_by_global_norm(self.clip))
+        if self.exploration == "fixed":
+            return optax.with_extra_args_support(optimizer)
+        return fdr.schedule_exploration(
+            optimizer,
+            where=operator.itemgetter(self.explorer),
+            kind=self.explorer,
+            step_size=self.exploration_step,
+            every_step=self.exploration == "trained",
+        )
+
+    def _checked_exploration(self) -> str:
+        if self.freeze_preferences:
+            options, case = ["trained"], " with frozen preferences"
+        elif self.scheduler:
+            options, case = ["scheduled", "fixed", "trained"], ""
+        else:
+            options, case = ["fixed", "trained"], " without a scheduler"
+        if self.exploration is not None:
+            checks.one_of(f"exploration{case}", self.exploration, options)
+        return self.exploration or options[0]
