@@ -5,6 +5,7 @@ from .base import Environment
 from .corridors import GamblersRuin, ShortCorridor
 from .episodic import Episodic, EpisodicMDP
 from .matrix_game import MatrixGame
+from .pricing import PricingDuopoly
 
 __all__ = [
     "Bandit",
@@ -13,5 +14,6 @@ __all__ = [
     "EpisodicMDP",
     "GamblersRuin",
     "MatrixGame",
+    "PricingDuopoly",
     "ShortCorridor",
 ]

@@ -1,8 +1,9 @@
 """A repeated game in normal form."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -10,9 +11,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from .. import checks
-from ..model import Draw, Player, Step, join_indices, split_index, take
-from ..model.players import labels
-from .base import Actions, Environment, Rewards
+from ..model import NON_NEGATIVE, Draw, Player, Step, join_indices, setting, split_index, take
+from .base import Actions, Average, Environment, Rewards
+from .tables import checked_noise, names_of_players, per_player, range_of, with_noise
+
+# A learner with memory keeps a row for each joint action.
+MOST_REMEMBERED = 100_000
 
 
 class MatrixGame(Environment):
@@ -21,6 +25,9 @@ class MatrixGame(Environment):
     Every array is indexed by all the players' actions in order: `[row, column]` for two players.
 
     Args:
+        payoffs: all the arrays in one list, in place of `A, B, ...`.
+        noise: the standard deviation of independent normal noise on each reward: one number,
+            or one per player.
         delayed: pay each action against the other players' previous actions.
         memory: what a player observes of the previous joint action: "none", "others" or "all".
         previous: the joint action before the first step. By default it is uniformly random.
@@ -28,6 +35,7 @@ class MatrixGame(Environment):
     """
 
     payoffs: tuple[Float[Array, "..."], ...]
+    noise: Any = setting(NON_NEGATIVE, ndim=None)
     delayed: bool = eqx.field(static=True)
     memory: str = eqx.field(static=True)
     previous: tuple[int, ...] | None = eqx.field(static=True)
@@ -36,29 +44,32 @@ class MatrixGame(Environment):
 
     def __init__(
         self,
-        A: Any,
-        B: Any,
+        A: Any = None,
+        B: Any = None,
         *more: Any,
+        payoffs: Any = None,
+        noise: Any = None,
         delayed: bool = False,
         memory: str = "none",
         previous: Sequence[int] | None = None,
         player_names: Sequence[str] | None = None,
         action_names: Sequence[Sequence[str]] | None = None,
     ) -> None:
-        self.payoffs = _checked_payoffs([A, B, *more])
+        self.payoffs = _checked_payoffs([A, B, *more], payoffs)
+        self.noise = checked_noise(noise, len(self.payoffs))
         checks.instance_of("delayed", delayed, bool, "True or False")
         checks.one_of("memory", memory, ["none", "others", "all"])
         self.delayed, self.memory = delayed, memory
         sizes = self.payoffs[0].shape
-        default = ["row", "column"] if not more else [f"player{i}" for i in range(len(sizes))]
-        self.player_names = labels("player_names", player_names or default, len(sizes))
-        self.action_names = tuple(
-            labels("action_names", names, size)
-            for names, size in _per_player("action_names", action_names or sizes, sizes)
-        )
+        self.player_names, self.action_names = names_of_players(sizes, player_names, action_names)
+        if memory != "none" and math.prod(sizes) > MOST_REMEMBERED:
+            raise ValueError(
+                f"a game with memory must have at most {MOST_REMEMBERED:,} joint actions, "
+                f"got {math.prod(sizes):,}"
+            )
         self.previous = None
         if previous is not None:
-            pairs = _per_player("previous", previous, sizes)
+            pairs = per_player("previous", previous, sizes)
             self.previous = tuple(checks.as_count("previous", a, most=n - 1) for a, n in pairs)
 
     @property
@@ -80,14 +91,17 @@ class MatrixGame(Environment):
 
     @property
     def players(self) -> tuple[Player, ...]:
-        def observations(player: int) -> list[str]:
-            seen = [self.action_names[other] for other in self._watched(player)]
-            return ["/".join(joint) for joint in itertools.product(*seen)]
-
         return tuple(
-            Player(name, self.action_names[i], observations(i))
-            for i, name in enumerate(self.player_names)
+            _player(name, own, tuple(self.action_names[other] for other in self._watched(i)))
+            for i, (name, own) in enumerate(zip(self.player_names, self.action_names, strict=True))
         )
+
+    @property
+    def cycle_measures(self) -> dict[str, Callable[[Average], Any]]:
+        measures = {"greedy_rewards": self._rewards, "greedy_outcomes": self._outcomes}
+        if all("cooperate" in names for names in self.action_names):
+            return {**measures, "mutual_cooperation": self._mutual_cooperation}
+        return measures
 
     def init(self, draw: Draw) -> Any:
         if self.n_states == 1:
@@ -97,6 +111,8 @@ class MatrixGame(Environment):
         return join_indices(self.previous, self.sizes)
 
     def observe(self, state: Any) -> Sequence[Int[Array, ""]]:
+        if self.memory == "all":
+            return [jnp.asarray(state, jnp.int32)] * len(self.payoffs)
         last = split_index(state, self.sizes)
         watched = map(self._watched, range(len(last)))
         return [join_indices([last[i] for i in w], [self.sizes[i] for i in w]) for w in watched]
@@ -108,16 +124,57 @@ class MatrixGame(Environment):
             for i, payoff in enumerate(self.payoffs)
         ]
 
+    def successor(self, state: Any, actions: Actions) -> Any:
+        return state if self.n_states == 1 else join_indices(actions, self.sizes)
+
     def step(self, t: Step, state: Any, actions: Actions, draw: Draw) -> tuple[Any, Rewards]:
-        after = state if self.n_states == 1 else join_indices(actions, self.sizes)
-        return after, self.mean_rewards(state, actions)
+        after = self.successor(state, actions)
+        return after, with_noise(self.mean_rewards(state, actions), self.noise, draw)
+
+    def reward_range(self, player: int) -> tuple[Any, Any]:
+        return range_of(self.payoffs[player], self.noise, player)
+
+    def random_play(self, player: int) -> Float[Array, " actions"]:
+        others = tuple(other for other in range(len(self.payoffs)) if other != player)
+        return self.payoffs[player].mean(others)
 
     def _watched(self, player: int) -> list[int]:
         everyone = range(len(self.payoffs)) if self.memory != "none" else []
         return [other for other in everyone if other != player or self.memory == "all"]
 
+    def _rewards(self, average: Average) -> dict[str, Array]:
+        rewards = zip(self.player_names, average(self.mean_rewards), strict=True)
+        return {f"{name}.greedy_reward": reward for name, reward in rewards}
 
-def _checked_payoffs(given: Sequence[Any]) -> tuple[Float[Array, "..."], ...]:
+    def _outcomes(self, average: Average) -> dict[str, Array]:
+        joint = jnp.arange(math.prod(self.sizes))
+        shares = average(lambda state, actions: joint == join_indices(actions, self.sizes))
+        return dict(zip(_joint_names(self.action_names), shares, strict=True))
+
+    def _mutual_cooperation(self, average: Average) -> dict[str, Array]:
+        wanted = jnp.array([names.index("cooperate") for names in self.action_names])
+        lapses = average(lambda state, actions: (jnp.stack(actions) != wanted).any())
+        return {"mutual_cooperation": lapses == 0}
+
+
+@functools.lru_cache(maxsize=64)
+def _player(name: str, actions: tuple[str, ...], watched: tuple[tuple[str, ...], ...]) -> Player:
+    return Player(name, actions, _joint_names(watched))
+
+
+def _joint_names(names: Sequence[Sequence[str]]) -> list[str]:
+    # Quoting keeps "1/2" against "1" apart from "1" against "2/1".
+    quoted = [[f"'{name}'" if "/" in name else name for name in own] for own in names]
+    return ["/".join(joint) for joint in itertools.product(*quoted)]
+
+
+def _checked_payoffs(apart: Sequence[Any], together: Any) -> tuple[Float[Array, "..."], ...]:
+    missing = [array is None for array in apart]
+    if any(missing) if together is None else not all(missing):
+        raise TypeError("give the payoffs either as A, B, ... or as one list, payoffs=[A, B, ...]")
+    given = apart if together is None else together
+    if not hasattr(given, "__len__") or len(given) < 2:
+        raise ValueError("payoffs must hold an array for each of at least 2 players")
     names = ["A", "B", *(f"the payoffs of player {i}" for i in range(2, len(given)))]
     payoffs = tuple(
         checks.as_floats(name, array, len(given)) for name, array in zip(names, given, strict=True)
@@ -129,9 +186,3 @@ def _checked_payoffs(given: Sequence[Any]) -> tuple[Float[Array, "..."], ...]:
                 f"[row action, column action], got {array.shape}"
             )
     return payoffs
-
-
-def _per_player(name: str, given: Sequence[Any], sizes: Sequence[int]) -> list[tuple[Any, int]]:
-    if not hasattr(given, "__len__") or len(given) != len(sizes):
-        raise ValueError(f"{name} must have an entry for each of {len(sizes)} players, got {given}")
-    return list(zip(given, sizes, strict=True))

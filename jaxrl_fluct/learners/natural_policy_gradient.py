@@ -2,13 +2,9 @@
 
 from typing import Any, ClassVar
 
-from jaxtyping import Array, Float, Int
-
 from ..model import NON_NEGATIVE, REAL, Add, Draw, Player, Rate, Step, rate, setting, take
-from .base import Experience, Learner, initial_table
+from .base import Experience, Learner, Observation, Table, initial_table
 from .policies import Softmax
-
-Table = Float[Array, "observations actions"]
 
 
 class NaturalPolicyGradient(Learner):
@@ -20,9 +16,9 @@ class NaturalPolicyGradient(Learner):
     initial: Any = setting(REAL, ndim=None, default=0.0)
 
     def init(self, player: Player, draw: Draw) -> Table:
-        return initial_table(self.initial, player)
+        return initial_table(self.initial, player, draw)
 
-    def policy(self, t: Step, params: Table, observation: Int[Array, ""]) -> Softmax:
+    def policy(self, t: Step, params: Table, observation: Observation) -> Softmax:
         return Softmax(take(params, observation))
 
     def update(self, t: Step, params: Table, experience: Experience) -> Add:
