@@ -1,12 +1,15 @@
 """What solvers return, and how it is stored."""
 
 from .base import Result, Trajectory
+from .prediction import MeanField, Prediction
 from .reliability import Reason, UnreliableResult
 from .simulation import DominatedStatistic, Simulation
 from .storage import load, save
 
 __all__ = [
     "DominatedStatistic",
+    "MeanField",
+    "Prediction",
     "Reason",
     "Result",
     "Simulation",
