@@ -50,4 +50,5 @@ def to_uniform(word: Word, dtype: np.dtype) -> Float[Array, "..."]:
     """Midpoints of equal cells, so that neither zero nor one occurs."""
     if dtype == np.float64:
         return (word.astype(dtype) + 0.5) * 2.0**-32
-    return ((word >> 9).astype(jnp.int32).astype(dtype) + 0.5) * 2.0**-23
+    from_one_to_two = lax.bitcast_convert_type(word >> 9 | np.uint32(0x3F800000), dtype)
+    return from_one_to_two - (1 - 2.0**-24)

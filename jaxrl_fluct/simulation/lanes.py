@@ -15,8 +15,8 @@ from jax import lax
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 from jaxtyping import Array, PyTree
 
-from . import indexing
-from .fusion import ELEMENTWISE, Pin
+from . import exponential, indexing
+from .fusion import ELEMENTWISE, Pin, unpinned
 
 # A result that draws on more entries than this is worth storing.
 _CHEAP_TO_REPEAT = 8
@@ -116,6 +116,9 @@ class _Lanes(_Interpreter):
         name, params = equation.primitive.name, equation.params
         shape = getattr(equation.outvars[0].aval, "shape", ()) if equation.outvars else ()
         first = operands[0].array
+        if name == "exp" and first.dtype == jnp.float32 and self.pin is not unpinned:
+            # XLA would repeat these cheap operations in every loop that reads the result.
+            return [self.pin(exponential.exp(first)) if shape else exponential.exp(first)]
         if name in ELEMENTWISE:
             return _bind(equation, *(self._expanded(operand, shape) for operand in operands))
         if name == "broadcast_in_dim":

@@ -14,9 +14,10 @@ from .lanes import over_lanes
 # Runs with more entries than this are not unrolled into lanes.
 _MOST_LANE_ENTRIES = 256
 # A CPU tile stays in the first-level cache, and a chunk of them in the second.
-_CPU_TILE_ENTRIES = 2**13
+_CPU_TILE_ENTRIES = 2**12
 _CPU_CHUNK_ENTRIES = 2**19
-_WIDEST_CPU_TILE = 1024
+_WIDEST_CPU_TILE = 512
+_NARROWEST_CPU_TILE = 128
 _LARGEST_CPU_CHUNK = 16384
 # A GPU launches each step from the host, so it needs wide tiles and several steps per launch.
 _GPU_TILE_ENTRIES = 2**24
@@ -64,8 +65,10 @@ def choose_layout(shapes: Survey, runs: int, platform: str, tile: int | None = N
         )
     capacity = min(_fitting(_CPU_CHUNK_ENTRIES, entries), _LARGEST_CPU_CHUNK, enough)
     # Narrow tiles waste less on runs that have stopped.
-    widest = _WIDEST_CPU_TILE // 4 if shapes.stops else _WIDEST_CPU_TILE
-    width = tile or min(max(_fitting(_CPU_TILE_ENTRIES, entries), 64), widest, capacity)
+    widest = _WIDEST_CPU_TILE // 2 if shapes.stops else _WIDEST_CPU_TILE
+    width = tile or min(
+        max(_fitting(_CPU_TILE_ENTRIES, entries), _NARROWEST_CPU_TILE), widest, capacity
+    )
     return Layout(mode, width, width * math.ceil(capacity / width), on_cpu=True)
 
 

@@ -76,16 +76,13 @@ class SamplingDraw(Draw):
         uniform = self._uniform(options.shape[:-1]).astype(options.dtype)
         if logits and options.shape[-1] == 2:
             first, second = _columns(options)
-            odds = jnp.exp(second - first)
-            index = (uniform * (1 + odds) > 1).astype(jnp.int32)
-            self._require(~jnp.isnan(second - first))
+            scaled = uniform * (1 + jnp.exp(second - first))
+            index, valid = (scaled > 1).astype(jnp.int32), ~jnp.isnan(scaled)
         else:
             weights = softmax_weights(options) if logits else options
             index, total = self._invert(lax.stop_gradient(weights), uniform)
-            self._require(total > 0 if logits else abs(total - 1) < _SLACK)
-            if not logits:
-                self._require(weights > -_SLACK)
-        index = self._pin(index)
+            valid = total > 0 if logits else (abs(total - 1) < _SLACK) & (weights > -_SLACK).all(-1)
+        index = self._settled(index, valid, options.shape[-1])
         if self._scored:
             self._score(_log_probability(options, index, logits))
         return index
@@ -96,8 +93,7 @@ class SamplingDraw(Draw):
         is_best = values == values.max(-1, keepdims=True)
         candidates = (is_best | explores[..., None]).astype(jnp.int32)
         index, total = self._invert(candidates, uniform)
-        self._require((total > 0) & (epsilon >= 0) & (epsilon <= 1))
-        index = self._pin(index)
+        index = self._settled(index, (total > 0) & (epsilon >= 0) & (epsilon <= 1), count)
         if self._scored:
             chose_best = _chosen(is_best, index) / is_best.sum(-1)
             self._score(jnp.log(epsilon / count + (1 - epsilon) * chose_best))
@@ -121,8 +117,12 @@ class SamplingDraw(Draw):
             index = lax.add(index, lax.le(running, threshold).astype(jnp.int32))
         return index, total
 
-    def _require(self, holds: Array) -> None:
-        self.valid &= holds.all()
+    def _settled(self, index: Array, valid: Array, count: int) -> Int[Array, "..."]:
+        """`index`, computed once, in the same pass as its validity."""
+        stored = self._pin(jnp.where(valid, index, jnp.iinfo(jnp.int32).min))
+        self.valid &= (stored >= 0).all()
+        # The mask also tells the compiler the range, so it drops the wrapping of negative indices.
+        return stored & (2 ** (count - 1).bit_length() - 1)
 
     def _score(self, log_probabilities: Array) -> None:
         self.log_probability += log_probabilities.sum().astype(self.dtype)

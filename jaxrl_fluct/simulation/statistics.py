@@ -53,7 +53,7 @@ def summarise(
 ) -> Sums:
     """The sums over the `live` runs."""
     # Padding repeats the first run, so that it widens no range.
-    fixed = lax.stop_gradient(jnp.where(live, values, values[:, :1]))
+    fixed = lax.optimization_barrier(lax.stop_gradient(jnp.where(live, values, values[:, :1])))
     low, high = fixed.min(-1), fixed.max(-1)
     centre = jnp.clip(fixed[:, :_CENTRING_RUNS].mean(-1), low, high)
     y = jnp.where(live, values - centre[:, None], 0) * (1 / _reach(centre, low, high))[:, None]
@@ -75,9 +75,10 @@ def merged(first: Sums, second: Sums) -> Sums:
     return Sums(centre, low, high, *jax.tree.map(lambda a, b: a + b, left, right))
 
 
-def moments(sums: Sums, runs: int) -> dict[str, Any]:
+def moments(sums: Sums, count: int) -> dict[str, Any]:
     """The fields of a `Simulation` that the sums determine."""
-    xp = sums.centre.__array_namespace__()
+    # As an integer, the square of the count would overflow JAX's 32 bits.
+    xp, runs = sums.centre.__array_namespace__(), float(count)
     reach = _reach(sums.centre, sums.low, sums.high)
     shift = sums.plain.first / runs
     mean = sums.centre + reach * shift
@@ -109,17 +110,17 @@ def moments(sums: Sums, runs: int) -> dict[str, Any]:
     }
 
 
-def _dominant_share(runs: int) -> float:
+def _dominant_share(runs: float) -> float:
     """Far above the `2 log(runs) / runs` that a Gaussian sample's most extreme run supplies."""
     return max(0.01, 5 / runs**0.5)
 
 
-def _score_of_covariance(scored: Weighted, second: Matrix, runs: int) -> Matrix:
+def _score_of_covariance(scored: Weighted, second: Matrix, runs: float) -> Matrix:
     """The U-statistic's score terms. Each run's baseline is the covariance of all the others."""
     total = scored.total[..., None]
-    single = (runs * scored.second - total * second) / (float(runs - 1) * (runs - 2))
+    single = (runs * scored.second - total * second) / ((runs - 1) * (runs - 2))
     paired = total * scored.second - _outer(scored.first, scored.first, second)
-    return single + paired / (float(runs) * (runs - 1))
+    return single + paired / (runs * (runs - 1))
 
 
 @jax.custom_jvp
