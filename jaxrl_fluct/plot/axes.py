@@ -8,9 +8,11 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.patches import Patch
 
+_ALONE = "alone in its figure"
 _TEX_WORDS = {"\\": "backslash", "^": "asciicircum", "~": "asciitilde", "<": "less", ">": "greater"}
 
 
@@ -19,7 +21,7 @@ def axes_for(ax: Axes | None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
-        return plt.subplots(layout="constrained")[1]
+        return plt.figure(layout="constrained").add_subplot(label=_ALONE)
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be one Matplotlib Axes or None, got {type(ax).__name__}")
     return ax
@@ -34,17 +36,38 @@ def literal(text: Any) -> str:
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> Legend | None:
     """Add `(artist, label)` pairs to the legend of `ax`, with the labels shown as written."""
-    earlier = ax.get_legend()
-    labelled: dict[str, Any] = {}
-    if earlier is not None:
-        texts = [text.get_text() for text in earlier.get_texts()]
-        labelled = dict(zip(texts, earlier.legend_handles, strict=True))
-    labelled |= {literal(label): artist for artist, label in entries}
-    if not labelled:
-        return None
+    labelled = _entries(ax) | {literal(label): artist for artist, label in entries}
+    has_room = ax.get_label() == _ALONE and len(ax.figure.axes) == 1
+    if has_room and not options and mpl.rcParams["legend.loc"] == "best":
+        options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    return _made(ax, labelled, **options) if labelled else None
+
+
+def shared_legend(figure: Figure, axes: Sequence[Axes]) -> None:
+    """Replace the legends of `axes`, whose colours mean the same, by one below `figure`."""
+    labelled = {}
+    for ax in axes:
+        labelled |= _entries(ax)
+        if (own := ax.get_legend()) is not None:
+            own.remove()
+    if labelled:
+        longest = max(map(len, labelled))
+        fitting = int(figure.get_figwidth() * 72 / mpl.rcParams["font.size"] / (5 + 0.6 * longest))
+        _made(figure, labelled, loc="outside lower center", ncols=max(1, fitting), frameon=False)
+
+
+def _entries(ax: Axes) -> dict[str, Any]:
+    made = ax.get_legend()
+    if made is None:
+        return {}
+    return dict(
+        zip([text.get_text() for text in made.get_texts()], made.legend_handles, strict=True)
+    )
+
+
+def _made(parent: Axes | Figure, labelled: dict[str, Any], **options: Any) -> Legend:
     # Matplotlib can drop a label that starts with an underscore, so the texts are set afterwards.
-    options = {"ncols": 1 + (len(labelled) > 6), **options}
-    made = ax.legend(list(labelled.values()), ["label"] * len(labelled), **options)
+    made = parent.legend(list(labelled.values()), ["label"] * len(labelled), **options)
     for text, label in zip(made.get_texts(), labelled, strict=True):
         text.set_text(label)
     return made

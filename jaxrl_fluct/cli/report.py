@@ -1,0 +1,110 @@
+"""The tables and verdicts that `run` prints."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..experiments.agreement import TOLERANCE, agreement
+from ..results import Result, Simulation, Trajectory
+from .tables import number, print_table, with_error
+
+
+def print_report(
+    name: str, description: str, results: dict[str, Any], coordinates: Sequence[str]
+) -> bool:
+    """Print `results`, as `Plan.run` labels them. Returns whether they can all be trusted."""
+    print(f"{name}: {description}" if description else name)
+    simulation, prediction = results.get("simulation"), results.get("prediction")
+    faults = {label: part.problem for label, part in results.items() if isinstance(part, Result)}
+    if simulation is not None or prediction is not None:
+        _print_last_step(simulation, prediction, coordinates)
+    if simulation is not None and prediction is not None:
+        disagreement = _print_agreement(simulation, prediction)
+        faults["prediction"] = faults["prediction"] or disagreement
+    if simulation is not None:
+        _print_runs(simulation)
+    if "stationary" in results:
+        _print_stationary(results["stationary"], coordinates)
+    for label, fault in faults.items():
+        if fault:
+            print(f"\nUNRELIABLE {label}: {fault}")
+    return not any(faults.values())
+
+
+def _print_last_step(
+    simulation: Simulation | None, prediction: Trajectory | None, coordinates: Sequence[str]
+) -> None:
+    either = simulation or prediction
+    assert either is not None
+    chosen = [either.index(name) for name in coordinates]
+    means, stds = {}, {}
+    if simulation is not None:
+        mean, mean_se, var, var_se = (
+            np.asarray(getattr(simulation, field))[-1, chosen]
+            for field in ("mean", "mean_se", "var", "var_se")
+        )
+        std_se = np.divide(var_se, 2 * _std(var), out=np.zeros_like(var), where=var > 0)
+        source = _marked("simulated", simulation.ok[-1])
+        means[f"mean\n{source}"] = list(map(with_error, mean, mean_se))
+        stds[f"s.d.\n{source}"] = list(map(with_error, _std(var), std_se))
+    if prediction is not None:
+        is_sound = bool(prediction.ok[-1])
+        is_sound &= simulation is None or not agreement(simulation, prediction).disagrees[-1]
+        source = _marked("predicted", is_sound)
+        means[f"mean\n{source}"] = list(map(number, np.asarray(prediction.mean)[-1, chosen]))
+        stds[f"s.d.\n{source}"] = list(map(number, _std(np.asarray(prediction.var)[-1, chosen])))
+    runs = f", over {simulation.runs:,} runs (standard errors in brackets)" if simulation else ""
+    print_table(f"At step {int(either.steps[-1]):,}{runs}", {"": coordinates, **means, **stds})
+
+
+def _print_agreement(simulation: Simulation, prediction: Trajectory) -> str:
+    """Print the prediction's error. Returns the fault if that is too large."""
+    error, noise, disagrees = agreement(simulation, prediction)
+    steps = np.asarray(simulation.steps)
+    if np.isfinite(error).any() and simulation.runs > 1:
+        worst = np.nanargmax(error)
+        print(
+            f"Error of the predicted covariance: {_percent(error[-1])} at the last step, and at "
+            f"most {_percent(error[worst])} (step {steps[worst]:,}, where the simulation's own "
+            f"noise is {_percent(noise[worst])})."
+        )
+    if not disagrees.any():
+        return ""
+    return (
+        f"it is more than {TOLERANCE:.0%} off the simulation at {disagrees.sum()} of {len(steps)} "
+        f"saved steps (first at step {steps[disagrees][0]:,}); trust the simulation there"
+    )
+
+
+def _print_runs(simulation: Simulation) -> None:
+    kept = {"stopped": simulation.stopping_times, "met the event": simulation.first_passage}
+    for verb, times in kept.items():
+        if times is not None:
+            times = np.asarray(times)[np.asarray(times) >= 0]
+            after = f", after {times.mean():,.0f} steps on average" if len(times) else ""
+            print(f"{len(times):,} of {simulation.runs:,} runs {verb}{after}.")
+    if simulation.dominance:
+        print(f"Note: {simulation.dominance}.")
+
+
+def _print_stationary(state: Result, coordinates: Sequence[str]) -> None:
+    chosen = [state.index(name) for name in coordinates]
+    columns = {
+        "": coordinates,
+        "mean": list(map(number, np.asarray(state.mean)[chosen])),
+        "s.d.": list(map(number, _std(np.asarray(state.var)[chosen]))),
+    }
+    print_table(_marked("Stationary state", state.ok).replace("\n", ", "), columns)
+
+
+def _marked(heading: str, is_sound: Any) -> str:
+    return heading if is_sound else f"{heading}\nUNRELIABLE"
+
+
+def _std(var: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.where(var < 0, np.nan, var))
+
+
+def _percent(fraction: float) -> str:
+    return f"{fraction:.1%}" if fraction < 100 else f"{100 * fraction:.1e}%"

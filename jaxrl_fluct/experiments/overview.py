@@ -1,0 +1,65 @@
+"""One figure for all the results of an experiment."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from .. import plot
+from ..plot.axes import literal, shared_legend
+from .agreement import agreement
+
+Panel = tuple[str, Callable[..., Any]]
+
+_COLUMNS = 3
+_PANEL_INCHES = (4.0, 3.5)
+_MOST_SWEEP_PANELS = 6
+
+
+def overview(results: dict[str, Any], coordinates: Sequence[str]) -> Figure:
+    """A panel for each thing that `results`, as `Plan.run` labels them, can show."""
+    by_coordinate = list(_over_time(results, coordinates))
+    panels = [*by_coordinate, *_others(results, coordinates)]
+    rows = math.ceil(len(panels) / _COLUMNS)
+    columns = math.ceil(len(panels) / rows)
+    size = _PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * rows
+    figure = Figure(figsize=size, layout="constrained")
+    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(panels))]
+    for ax, (title, draw) in zip(axes, panels, strict=True):
+        draw(ax=ax)
+        if title:
+            ax.set_title(literal(title))
+    shared_legend(figure, axes[: len(by_coordinate)])
+    return figure
+
+
+def _over_time(results: dict[str, Any], names: Sequence[str]) -> Iterator[Panel]:
+    simulation, prediction = results.get("simulation"), results.get("prediction")
+    if simulation is not None and simulation.paths is not None:
+        yield "Single runs", partial(plot.paths, simulation, names)
+    if simulation is not None and prediction is not None:
+        disagrees = agreement(simulation, prediction).disagrees
+        compare = partial(plot.compare, simulation, prediction, names=names, unreliable=disagrees)
+        yield f"Mean of {simulation.runs:,} runs", partial(compare, "mean")
+        yield "Fluctuations", partial(compare, "var")
+    elif (result := simulation or prediction) is not None:
+        source = "Predicted mean" if simulation is None else f"Mean of {simulation.runs:,} runs"
+        band = "quantiles" if len(getattr(result, "quantile_levels", ())) > 1 else 1.0
+        yield source, partial(plot.mean, result, names, band=band)
+        if len(result.steps) > 1:
+            yield "Fluctuations", partial(_variances, result, names)
+
+
+def _variances(result: Any, names: Sequence[str], ax: Any) -> Any:
+    plot.covariance(result, [(name, name) for name in names], ax=ax).set_ylabel("variance")
+    return ax
+
+
+def _others(results: dict[str, Any], names: Sequence[str]) -> Iterator[Panel]:
+    simulation = results.get("simulation")
+    if simulation is not None and {"stopping_times", "first_passage"} & {*simulation.dimensions()}:
+        yield "Waiting times", partial(plot.waiting_times, simulation)
+    if "stationary" in results:
+        yield "", partial(plot.covariance_matrix, results["stationary"], names)
