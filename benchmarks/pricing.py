@@ -1,6 +1,6 @@
 """The pricing duopoly of Calvano et al. (2020): its stepping rate beside a numba loop.
 
-With --replicate, instead the mean profit gain of 1,000 runs taken to convergence (published: 0.849).
+With --replicate, instead the mean profit gain of 1,000 runs taken to convergence.
 """
 
 import argparse

@@ -66,18 +66,17 @@ def range_of(means: Array, noise: Array | None, player: int | None = None) -> tu
     return means.min() - reach, means.max() + reach
 
 
-def require_distributions(name: str, rows: Any, unused: Sequence[int] = ()) -> None:
-    """Raise unless `rows` sum to one along their last axis, apart from `rows[unused]`."""
+def require_distributions(name: str, rows: Any, can_end: bool = False) -> None:
+    """Raise unless `rows` sum to one along their last axis. `can_end` if states may be terminal."""
     if checks.is_traced(rows):
         return
     totals = np.asarray(rows, np.float64).sum(-1, keepdims=True)
-    totals[list(unused)] = 1
     wrong = np.argwhere(np.abs(totals - 1) > _ROW_SUM_SLACK)
     if len(wrong):
         total, index = totals[tuple(wrong[0])], wrong[0, :-1].tolist()
-        remedy = "divide it by its sum"
-        if total == 0 and len(index) > 1:
-            remedy = f"give it a successor, or list state {index[0]} in terminal"
+        remedy = "divide it by its sum" if total else "give it a successor"
+        if total == 0 and can_end:
+            remedy += f", or list state {index[0]} in terminal"
         raise ValueError(f"{name}{index or ''} must sum to 1, got {total:.7g}; {remedy}")
 
 

@@ -23,7 +23,7 @@ from .policies import Softmax
 
 
 class Attractions(NamedTuple):
-    """An attraction for each observation and action, and each observation's weight of experience."""
+    """Attractions `[observation, action]`, and each observation's weight of experience."""
 
     A: Any
     N: Any

@@ -29,7 +29,7 @@ class Experience(NamedTuple):
     """What one player saw and did in one step. `policy` is the one its action came from.
 
     `continues` is zero if the step ended an episode, and `next_observation` then opens the next.
-    `next_action` is given to a learner that `looks_ahead`, `alternatives` to a `counterfactual` one.
+    A learner that `looks_ahead` gets `next_action`, and a `counterfactual` one `alternatives`.
     """
 
     observation: Observation

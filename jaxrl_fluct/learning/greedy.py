@@ -18,7 +18,7 @@ from .seats import Seat
 
 
 class StableGreedy(eqx.Module):
-    """Stops a run once no player's greedy actions, at any observation, changed for `steps` steps."""
+    """Stops a run once no greedy action, at any observation, has changed for `steps` steps."""
 
     steps: Int[Array, ""]
 
