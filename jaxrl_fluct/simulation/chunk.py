@@ -12,7 +12,6 @@ from ..model import Step
 from ..model.structure import traced_once
 from . import fusion
 from .kernel import NEVER, Job, Record, Run
-from .lanes import updating_in_place
 
 # Runs that are still going are regrouped into full tiles this often.
 _REGROUP_STEPS = 128
@@ -64,14 +63,14 @@ def advance_chunk(job: Job, saves: Int[Array, " S"], begin: Step, end: Step, chu
 
 
 @traced_once
-def suits_serial(job: Job) -> bool:
-    """Whether a step touches so little of a run that one run at a time is fastest."""
-    run = jax.eval_shape(job.begin, jnp.uint32(0))
-    move = updating_in_place(job.mover(), job.layout.pin)
-    jaxpr = jax.make_jaxpr(move)(jnp.int32(0), run).jaxpr
-    largest = max(leaf.size for leaf in jax.tree.leaves(run))
-    computed = [e for e in jaxpr.eqns if e.primitive.name != "dynamic_update_slice"]
-    touched = max(getattr(var.aval, "size", 0) for equation in computed for var in equation.outvars)
+def suits_tables(job: Job) -> bool:
+    """Whether a step computes nothing near the size of the run, and compiles to one kernel."""
+    tile = jax.eval_shape(jax.vmap(job.begin), jnp.zeros(job.layout.width, jnp.uint32))
+    jaxpr = jax.make_jaxpr(job.tile_mover())(jnp.int32(0), tile).jaxpr
+    largest = max(leaf.size for leaf in jax.tree.leaves(tile))
+    # Loops are the writes in place.
+    computed = [e for e in jaxpr.eqns if e.primitive.name not in ("scan", "while")]
+    touched = max(var.aval.size for equation in computed for var in equation.outvars)  # pyright: ignore[reportAttributeAccessIssue]
     return touched < largest / 4 and fusion.fits_one_kernel(jaxpr)
 
 
@@ -81,8 +80,6 @@ def _live(job: Job, count: Array) -> Bool[Array, " capacity"]:
 
 def _advancer(job: Job, live: Array) -> Callable[[Step, Step, Run], tuple[Step, Run]]:
     """The function that moves every run from one step toward another, and says how far it got."""
-    if job.layout.mode == "serial":
-        return lambda begin, end, runs: (end, _one_at_a_time(job, begin, end, runs, live))
     width, axis, unroll = job.layout.width, job.layout.run_axis, job.layout.unroll
     move = job.tile_mover()
 
@@ -98,11 +95,16 @@ def _advancer(job: Job, live: Array) -> Callable[[Step, Step, Run], tuple[Step, 
             return lax.fori_loop(end - (end - begin) % unroll, end, move, tile)
         return lax.fori_loop(begin, end, move, tile)
 
+    if job.layout.mode == "tables":
+        through = fusion.as_one_kernel(through)
+
     def advance(begin: Step, end: Step, runs: Run) -> tuple[Step, Run]:
         going, order = live, None
         if runs.stopped_at is not None:
             going = live & (runs.stopped_at == NEVER)
-            end = jnp.where(going.any(), begin + jnp.minimum(end - begin, _REGROUP_STEPS), end)
+            # Regrouping copies the runs, so large ones go further between.
+            stretch = max(_REGROUP_STEPS, sum(x.size for x in jax.tree.leaves(runs)) // len(live))
+            end = jnp.where(going.any(), begin + jnp.minimum(end - begin, stretch), end)
             (order,) = jnp.nonzero(going, size=len(going), fill_value=len(going))
 
         def next_tile(index: Array, runs: Run) -> Run:
@@ -120,23 +122,3 @@ def _advancer(job: Job, live: Array) -> Callable[[Step, Step, Run], tuple[Step, 
         return end, lax.fori_loop(0, -(-going.sum(dtype=jnp.int32) // width), next_tile, runs)
 
     return advance
-
-
-def _one_at_a_time(job: Job, begin: Step, end: Step, runs: Run, live: Array) -> Run:
-    move = updating_in_place(job.mover(), job.layout.pin)
-
-    def is_going(carry: tuple[Step, Run]) -> Bool[Array, ""]:
-        t, run = carry
-        return (t < end) & (run.stopped_at is None or run.stopped_at == NEVER)
-
-    @fusion.as_one_kernel
-    def through(run: Run) -> Run:
-        return lax.while_loop(is_going, lambda carry: (carry[0] + 1, move(*carry)), (begin, run))[1]
-
-    def next_run(index: Array, runs: Run) -> Run:
-        run = through(jax.tree.map(lambda leaf: leaf[index], runs))
-        return jax.tree.map(
-            lambda x, new: lax.dynamic_update_index_in_dim(x, new, index, 0), runs, run
-        )
-
-    return lax.fori_loop(0, live.sum(dtype=jnp.int32), next_run, runs)

@@ -56,8 +56,7 @@ class EagerDriver:
         layout, places = job.layout, self.workers * len(devices)
         # Every worker gets the same number of chunks, filled alike.
         rounds = max(1, math.ceil(len(share) / (layout.capacity * places)))
-        unit = 1 if layout.mode == "serial" else layout.width
-        self.chunk_runs = unit * max(1, math.ceil(len(share) / (rounds * places * unit)))
+        self.chunk_runs = layout.width * math.ceil(len(share) / (rounds * places * layout.width))
         self.batch_runs = self.chunk_runs * len(devices)
 
     def open(self, first: int) -> Batch:

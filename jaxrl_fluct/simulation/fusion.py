@@ -23,7 +23,7 @@ ELEMENTWISE = frozenset(
     add_any""".split()  # noqa: SIM905
 )
 _NEEDS_NO_RUNTIME = ELEMENTWISE | frozenset(
-    """argmax argmin broadcast_in_dim concatenate cond custom_jvp_call dynamic_slice
+    """argmax argmin bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call dynamic_slice
     dynamic_update_slice gather iota jit optimization_barrier pad reduce_and reduce_max reduce_min
     reduce_or reduce_prod reduce_sum reshape rev scan slice squeeze stack transpose unstack
     while""".split()  # noqa: SIM905

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -44,19 +44,27 @@ _UPDATERS = {
 }
 
 
-def unrolled(equation: JaxprEqn, shared: Sequence[bool], pin: Pin) -> Rewrite:
+class _Scatter(NamedTuple):
+    """A scatter to one place: the indexed axes, the shape written, and how old meets new."""
+
+    axes: Sequence[int]
+    sizes: Sequence[int]
+    combine: Callable[[Array, Array], Array]
+
+
+def unrolled(equation: JaxprEqn, is_shared: bool, pin: Pin) -> Rewrite:
     """Selects and sums in place of operations on short axes, so that vector lanes hold runs."""
     name, params = equation.primitive.name, equation.params
     shape = _shape(equation.invars[0])
     if 0 in shape:
         return None
-    few_selects = math.prod(shape) <= (_MOST_SHARED_SELECTS if shared[0] else _MOST_SELECTS)
+    few_selects = math.prod(shape) <= (_MOST_SHARED_SELECTS if is_shared else _MOST_SELECTS)
     if name == "dynamic_slice" and few_selects:
         return lambda array, *start: _select_window(array, start, params["slice_sizes"])
     if name == "gather" and few_selects:
         return _single_gather(equation)
-    if name in _UPDATERS and math.prod(shape) <= _MOST_SELECTS:
-        return _single_scatter(equation, functools.partial(_update_by_mask, pin))
+    if math.prod(shape) <= _MOST_SELECTS and (scatter := _single_scatter(equation)):
+        return functools.partial(_update_by_mask, scatter, pin)
     if name in _REDUCERS and math.prod(shape[axis] for axis in params["axes"]) <= _MOST_TERMS:
         return functools.partial(_reduce, _REDUCERS[name], params["axes"])
     if name in ("argmax", "argmin") and shape[params["axes"][0]] <= _MOST_TERMS:
@@ -68,10 +76,9 @@ def unrolled(equation: JaxprEqn, shared: Sequence[bool], pin: Pin) -> Rewrite:
 
 
 def in_place(equation: JaxprEqn, pin: Pin) -> Rewrite:
-    """For one run at a time: a scatter to one place becomes a write to that place."""
-    if equation.primitive.name in _UPDATERS:
-        return _single_scatter(equation, functools.partial(_update_window, pin))
-    return unrolled(equation, [False], pin) if equation.primitive.name in _REDUCERS else None
+    """A scatter to one place, as a function `(tables, run, indices, update)` of stacked tables."""
+    scatter = _single_scatter(equation)
+    return scatter and functools.partial(_update_window, scatter, pin)
 
 
 def _shape(variable: Any) -> tuple[int, ...]:
@@ -122,7 +129,9 @@ def _single_gather(equation: JaxprEqn) -> Rewrite:
     return gather
 
 
-def _single_scatter(equation: JaxprEqn, write: Callable[..., Array]) -> Rewrite:
+def _single_scatter(equation: JaxprEqn) -> _Scatter | None:
+    if equation.primitive.name not in _UPDATERS:
+        return None
     shape, index_shape, update_shape = map(_shape, equation.invars)
     numbers = equation.params["dimension_numbers"]
     indexed = numbers.scatter_dims_to_operand_dims
@@ -132,39 +141,29 @@ def _single_scatter(equation: JaxprEqn, write: Callable[..., Array]) -> Rewrite:
     sizes = [1 if a in numbers.inserted_window_dims else next(lengths) for a in range(len(shape))]
     if not indexed or sizes != [1 if a in indexed else n for a, n in enumerate(shape)]:
         return None
-
-    def scatter(array: Array, indices: Array, update: Array) -> Array:
-        corner = _corner(indices, indexed, array.ndim)
-        combine = _UPDATERS[equation.primitive.name]
-        return write(array, corner, indexed, update.reshape(sizes), combine)
-
-    return scatter
+    return _Scatter(indexed, sizes, _UPDATERS[equation.primitive.name])
 
 
 def _update_by_mask(
-    pin: Pin,
-    array: Array,
-    corner: Sequence[Array],
-    axes: Sequence[int],
-    update: Array,
-    combine: Any,
+    scatter: _Scatter, pin: Pin, array: Array, indices: Array, update: Array
 ) -> Array:
-    hits = [lax.broadcasted_iota(corner[a].dtype, array.shape, a) == corner[a] for a in axes]
+    hits = [
+        lax.broadcasted_iota(index.dtype, array.shape, axis) == index
+        for axis, index in zip(scatter.axes, _slices(indices, 0), strict=True)
+    ]
     # An update that reads the array as it is written would force a copy.
-    return jnp.where(functools.reduce(lax.bitwise_and, hits), combine(array, pin(update)), array)
+    updated = scatter.combine(array, pin(update.reshape(scatter.sizes)))
+    return jnp.where(functools.reduce(lax.bitwise_and, hits), updated, array)
 
 
 def _update_window(
-    pin: Pin,
-    array: Array,
-    corner: Sequence[Array],
-    axes: Sequence[int],
-    update: Array,
-    combine: Any,
+    scatter: _Scatter, pin: Pin, tables: Array, run: Array, indices: Array, update: Array
 ) -> Array:
-    old = lax.dynamic_slice(array, corner, update.shape, allow_negative_indices=False)
-    new = jnp.where(_is_inside(corner, update.shape, array.shape), combine(old, update), old)
-    return lax.dynamic_update_slice(array, pin(new), corner, allow_negative_indices=False)
+    corner = [run.astype(indices.dtype), *_corner(indices, scatter.axes, tables.ndim - 1)]
+    old = lax.dynamic_slice(tables, corner, (1, *scatter.sizes), allow_negative_indices=False)
+    inside = _is_inside(corner[1:], scatter.sizes, tables.shape[1:])
+    new = jnp.where(inside, scatter.combine(old, update.reshape(old.shape)), old)
+    return lax.dynamic_update_slice(tables, pin(new), corner, allow_negative_indices=False)
 
 
 def _reduce(combine: Callable[[Array, Array], Array], axes: Sequence[int], array: Array) -> Array:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree, UInt32
 
-from ..model import Model, Step, transition
+from ..model import Add, Model, Step, transition
 from ..model.coordinates import Coordinates, RunFunction
 from ..model.survey import Site
 from . import statistics
@@ -80,30 +80,23 @@ class Job(eqx.Module):
         return self._noted(t, run, draw)
 
     def mover(self) -> Callable[[Step, Run], Run]:
-        """The function that takes a run through step `t`, whether or not it has stopped."""
+        """The function that takes a run through step `t`, unless it has stopped."""
         keys = self._keys(1)
 
         def move(t: Step, run: Run) -> Run:
-            draw = self._draw(1, keys, run.number, t)
-            params, state = transition.advance(self.model, t, run.params, run.state, draw)
-            return self._noted(t + 1, run._replace(params=params, state=state), draw)
+            draw, now = self._draw(1, keys, run.number, t), (run.params, run.state)
+            changes = transition.propose(self.model, t, *now, draw)
+            params, state = transition.apply_changes(now, _unless_stopped(run, now, changes))
+            moved = run._replace(params=params, state=state)
+            noted = self._noted(t + 1, moved, draw)
+            return _unless_stopped(run, moved, noted)
 
         return move
 
     def tile_mover(self) -> Callable[[Step, Run], Run]:
-        """The function that takes a tile of runs through step `t`, leaving stopped ones alone."""
+        """`mover` for a tile of runs."""
         move = self.mover()
-
-        def move_unless_stopped(t: Step, run: Run) -> Run:
-            moved = move(t, run)
-            if run.stopped_at is None:
-                return moved
-            running = run.stopped_at == NEVER
-            return jax.tree.map(functools.partial(jnp.where, running), moved, run)
-
-        return lambda t, tile: self.layout.over_runs(functools.partial(move_unless_stopped, t))(
-            tile
-        )
+        return lambda t, tile: self.layout.over_steps(functools.partial(move, t))(tile)
 
     def record(self, t: Step, runs: Run, live: Bool[Array, " runs"], kept: int) -> Record:
         """The sums over the `live` runs, and the coordinates of the first `kept`."""
@@ -150,3 +143,17 @@ class Job(eqx.Module):
             change = (self.coordinates(*now) - mean - lost) / count + lost
             run = run._replace(average=(mean + change, change - (mean + change - mean)))
         return run
+
+
+def _unless_stopped(run: Run, before: PyTree, after: PyTree) -> PyTree:
+    """`after`, or no change to `before` if the run has stopped. No whole table is copied."""
+    if run.stopped_at is None:
+        return after
+    running = run.stopped_at == NEVER
+
+    def chosen(old: Array, new: Any) -> Any:
+        if isinstance(new, Add):
+            return Add(new.index, jnp.where(running, new.amount, 0))
+        return old if new is old else jnp.where(running, new, old)
+
+    return jax.tree.map(chosen, before, after)

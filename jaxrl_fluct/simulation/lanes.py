@@ -5,6 +5,7 @@ scatters. This interpreter leaves the axis last and unrolls short axes, so ordin
 runs as fast as code written for lanes. Anything it has no rule for goes to `jax.vmap`.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -18,99 +19,85 @@ from jaxtyping import Array, PyTree
 from . import exponential, indexing
 from .fusion import ELEMENTWISE, Pin, unpinned
 
+# Larger arrays are tables: they keep runs first, so that a row of one run is contiguous.
+MOST_LANE_ENTRIES = 256
 # A result that draws on more entries than this is worth storing.
 _CHEAP_TO_REPEAT = 8
 
 
 class _Value(NamedTuple):
-    """An array with runs on an extra last axis, or if `shared`, one that all runs share."""
+    """An array and its run axis: -1, 0 for a table, or None if all runs share the array."""
 
     array: Any
-    shared: bool
+    axis: int | None
 
 
-def over_lanes(function: Callable[..., PyTree], pin: Pin) -> Callable[..., PyTree]:
-    """Like `jax.vmap(function, in_axes=-1, out_axes=-1)`."""
+def over_lanes(
+    function: Callable[..., PyTree], pin: Pin, run_axis: int = -1
+) -> Callable[..., PyTree]:
+    """Like `jax.vmap(function, run_axis, run_axis)`, where `run_axis` is -1 or 0."""
+
+    def one_run(leaf: Array) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(leaf.shape[:-1] if run_axis else leaf.shape[1:], leaf.dtype)
 
     def batched(*args: PyTree) -> PyTree:
         leaves = jax.tree.leaves(args)
-        one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[:-1], leaf.dtype), args)
-        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*one)
-        lanes = _Lanes(leaves[0].shape[-1], pin)
-        outputs = lanes.evaluate(closed, [_Value(leaf, False) for leaf in leaves])
-        return jax.tree.unflatten(jax.tree.structure(shapes), map(lanes.spread, outputs))
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*jax.tree.map(one_run, args))
+        lanes = _Lanes(leaves[0].shape[run_axis], pin)
+        inputs = [
+            _Value(leaf, run_axis)
+            if one_run(leaf).size > MOST_LANE_ENTRIES
+            else _Value(jnp.moveaxis(leaf, run_axis, -1), -1)
+            for leaf in leaves
+        ]
+        outputs = [lanes.spread(value, run_axis) for value in lanes.evaluate(closed, inputs)]
+        return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
 
     return batched
 
 
-def updating_in_place(function: Callable[..., PyTree], pin: Pin) -> Callable[..., PyTree]:
-    """`function` of a single run, with each scatter to one place turned into a plain write."""
-
-    def rewritten(*args: PyTree) -> PyTree:
-        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
-        values = [_Value(leaf, True) for leaf in jax.tree.leaves(args)]
-        outputs = _Single(1, pin).evaluate(closed, values)
-        return jax.tree.unflatten(jax.tree.structure(shapes), [value.array for value in outputs])
-
-    return rewritten
-
-
-class _Interpreter:
+class _Lanes:
     def __init__(self, width: int, pin: Pin) -> None:
         self.width, self.pin = width, pin
 
     def evaluate(self, closed: ClosedJaxpr, inputs: Sequence[_Value]) -> list[_Value]:
         jaxpr = closed.jaxpr
-        constants = [_Value(constant, True) for constant in closed.consts]
+        constants = [_Value(constant, None) for constant in closed.consts]
         values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
 
         def read(atom: Any) -> _Value:
-            return _Value(atom.val, True) if isinstance(atom, Literal) else values[atom]
+            return _Value(atom.val, None) if isinstance(atom, Literal) else values[atom]
 
         for equation in jaxpr.eqns:
-            operands = [read(atom) for atom in equation.invars]
-            if equation.primitive.name == "jit":
-                results = self.evaluate(equation.params["jaxpr"], operands)
-            else:
-                results = self.apply(equation, operands)
+            results = self._apply(equation, [read(atom) for atom in equation.invars])
             values.update(zip(equation.outvars, results, strict=True))
         return [read(atom) for atom in jaxpr.outvars]
 
-    def apply(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[_Value]:
-        return [_Value(array, True) for array in _bind(equation, *(v.array for v in operands))]
+    def spread(self, value: _Value, axis: int = -1) -> Array:
+        """The value with runs on `axis`, whether or not they differ."""
+        if value.axis is None:
+            value = _Value(self._expanded(value, jnp.shape(value.array)), -1)
+        return value.array if value.axis == axis else jnp.moveaxis(value.array, -1 - axis, axis)
 
-    def rewritten(
-        self, rewrite: Callable, equation: JaxprEqn, operands: Sequence[_Value]
-    ) -> _Value:
-        closed = jax.make_jaxpr(rewrite)(*(atom.aval for atom in equation.invars))
-        return self.evaluate(closed, operands)[0]
-
-
-class _Single(_Interpreter):
-    def apply(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[_Value]:
-        if rewrite := indexing.in_place(equation, self.pin):
-            return [self.rewritten(rewrite, equation, operands)]
-        return super().apply(equation, operands)
-
-
-class _Lanes(_Interpreter):
-    def spread(self, value: _Value) -> Array:
-        """The value with a run axis, whether or not runs differ."""
-        if not value.shared:
-            return value.array
-        shape = jnp.shape(value.array)
-        return lax.broadcast_in_dim(value.array, (*shape, self.width), tuple(range(len(shape))))
-
-    def apply(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[_Value]:
-        shared = [operand.shared for operand in operands]
-        if all(shared):
-            return super().apply(equation, operands)
-        if rewrite := indexing.unrolled(equation, shared, self.pin):
-            result = self.rewritten(rewrite, equation, operands)
+    def _apply(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[_Value]:
+        name = equation.primitive.name
+        if all(operand.axis is None for operand in operands):
+            return [_Value(array, None) for array in _bind(equation, *_arrays(operands))]
+        if name == "jit":
+            return self.evaluate(equation.params["jaxpr"], operands)
+        is_table = operands[0].axis == 0
+        if is_table and (write := indexing.in_place(equation, self.pin)):
+            return [_Value(self._written(write, *operands), 0)]
+        if rewrite := indexing.unrolled(equation, operands[0].axis is None, self.pin):
+            closed = jax.make_jaxpr(rewrite)(*(atom.aval for atom in equation.invars))
+            (result,) = self.evaluate(closed, operands)
             read = _size(equation.invars[0]) // max(_size(equation.outvars[0]), 1)
-            worth_storing = read > _CHEAP_TO_REPEAT and not result.shared
-            return [_Value(self.pin(result.array), False) if worth_storing else result]
-        return [_Value(array, False) for array in self._batched(equation, operands)]
+            worth_storing = read > _CHEAP_TO_REPEAT and result.axis is not None
+            return [result._replace(array=self.pin(result.array)) if worth_storing else result]
+        if name in ("dynamic_slice", "gather"):
+            return [_Value(self._gathered(equation, operands), -1)]
+        operands = [_Value(self.spread(v), -1) if v.axis == 0 else v for v in operands]
+        return [_Value(array, -1) for array in self._batched(equation, operands)]
 
     def _batched(self, equation: JaxprEqn, operands: Sequence[_Value]) -> Sequence[Array]:
         name, params = equation.primitive.name, equation.params
@@ -129,24 +116,19 @@ class _Lanes(_Interpreter):
             strides = params["strides"] and (*params["strides"], 1)
             corners = (*params["start_indices"], 0), (*params["limit_indices"], self.width)
             return [lax.slice(first, *corners, strides)]
-        if name in ("concatenate", "stack", "unstack", "transpose"):
-            axes = (
-                {"permutation": (*params["permutation"], len(shape))}
-                if "permutation" in params
-                else {}
-            )
-            return _bind(equation, *map(self.spread, operands), **axes)
+        if name == "transpose":
+            return [lax.transpose(first, (*params["permutation"], len(shape)))]
+        if name in ("concatenate", "stack", "unstack"):
+            return _bind(equation, *map(self.spread, operands))
         if name == "custom_jvp_call":
             return self._keeping_derivative(equation, operands)
-        results = _vmapped(equation, operands)(*(operand.array for operand in operands))
-        # A gather is scalar code, which would drag down the vector loop it was fused into.
-        return [self.pin(results[0])] if name in ("dynamic_slice", "gather") else results
+        return _vmapped(equation, operands)(*_arrays(operands))
 
     def _expanded(self, value: _Value, shape: tuple, axes: Sequence[int] | None = None) -> Array:
         array, target = value.array, (*shape, self.width)
-        rank = jnp.ndim(array) - (not value.shared)
+        rank = jnp.ndim(array) - (value.axis is not None)
         axes = tuple(range(rank) if axes is None else axes)
-        if value.shared:
+        if value.axis is None:
             return lax.broadcast_in_dim(array, target, axes)
         if array.shape == target:
             return array
@@ -154,26 +136,51 @@ class _Lanes(_Interpreter):
             array = self.pin(array)
         return lax.broadcast_in_dim(array, target, (*axes, len(shape)))
 
+    def _gathered(self, equation: JaxprEqn, operands: Sequence[_Value]) -> Array:
+        (windows,) = _vmapped(equation, operands)(*_arrays(operands))
+        # A gather is scalar code, which would drag down any vector loop it was fused into.
+        windows = jnp.moveaxis(self.pin(jnp.moveaxis(windows, -1, 0)), 0, -1)
+        if windows.size == self.width:
+            return windows
+        # Stored flat, or XLA would merely relabel the axes and leave runs first.
+        return self.pin(windows.ravel()).reshape(windows.shape)
+
+    def _written(self, write: Callable[..., Array], table: _Value, *operands: _Value) -> Array:
+        stored = [self.pin(self.spread(operand)) for operand in operands]
+
+        def next_lane(lane: Array, tables: Array) -> Array:
+            own = [
+                lax.dynamic_index_in_dim(x, lane, -1, False, allow_negative_indices=False)
+                for x in stored
+            ]
+            return write(tables, lane, *own)
+
+        return lax.fori_loop(jnp.int32(0), jnp.int32(self.width), next_lane, table.array)
+
     def _keeping_derivative(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[Array]:
+        axes = [operand.axis for operand in operands]
+
         @jax.custom_jvp
         def call(*arrays: Array) -> list[Array]:
-            values = [_Value(a, old.shared) for a, old in zip(arrays, operands, strict=True)]
+            values = list(map(_Value, arrays, axes))
             return list(map(self.spread, self.evaluate(equation.params["call_jaxpr"], values)))
 
-        call.defjvp(
-            lambda arrays, tangents: jax.jvp(_vmapped(equation, operands), arrays, tangents)
-        )
-        return call(*(operand.array for operand in operands))
+        call.defjvp(functools.partial(jax.jvp, _vmapped(equation, operands)))
+        return call(*_arrays(operands))
 
 
-def _bind(equation: JaxprEqn, *arrays: Any, **changed: Any) -> list[Array]:
+def _arrays(values: Sequence[_Value]) -> list[Any]:
+    return [value.array for value in values]
+
+
+def _bind(equation: JaxprEqn, *arrays: Any) -> list[Array]:
     primitive = equation.primitive
-    results = primitive.bind(*arrays, **primitive.get_bind_params(equation.params) | changed)
+    results = primitive.bind(*arrays, **primitive.get_bind_params(equation.params))
     return list(results) if primitive.multiple_results else [results]
 
 
 def _vmapped(equation: JaxprEqn, operands: Sequence[_Value]) -> Callable[..., list[Array]]:
-    axes = tuple(None if operand.shared else -1 for operand in operands)
+    axes = tuple(operand.axis for operand in operands)
     return jax.vmap(lambda *arrays: _bind(equation, *arrays), in_axes=axes, out_axes=-1)
 
 

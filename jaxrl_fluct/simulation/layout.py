@@ -9,16 +9,16 @@ import jax
 
 from ..model.survey import Survey
 from . import fusion
-from .lanes import over_lanes
+from .lanes import MOST_LANE_ENTRIES, over_lanes
 
-# Runs with more entries than this are not unrolled into lanes.
-_MOST_LANE_ENTRIES = 256
 # A CPU tile stays in the first-level cache, and a chunk of them in the second.
 _CPU_TILE_ENTRIES = 2**12
 _CPU_CHUNK_ENTRIES = 2**19
 _WIDEST_CPU_TILE = 512
 _NARROWEST_CPU_TILE = 128
 _LARGEST_CPU_CHUNK = 16384
+# Tables are read a run at a time, so more than one vector of runs only crowds the cache.
+_TABLE_TILE = 8
 # A GPU launches each step from the host, so it needs wide tiles and several steps per launch.
 _GPU_TILE_ENTRIES = 2**24
 _WIDEST_GPU_TILE = 2**20
@@ -30,10 +30,11 @@ class Layout:
     """A tile of `width` runs takes many steps together; a chunk of `capacity` is summarised.
 
     The `mode` is "lanes" for small models (runs on the last axis), "vmap" for large ones (runs
-    first), and "serial" for large tables of which a step touches little (one run at a time).
+    first), and "tables" for large ones of which a step reads and writes little (runs first, but
+    in lanes within a step).
     """
 
-    mode: Literal["lanes", "vmap", "serial"]
+    mode: Literal["lanes", "vmap", "tables"]
     width: int
     capacity: int
     on_cpu: bool
@@ -51,12 +52,21 @@ class Layout:
         """`function` of one run, applied to many."""
         return over_lanes(function, self.pin) if self.mode == "lanes" else jax.vmap(function)
 
+    def over_steps(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`over_runs` for the step itself."""
+        if self.mode == "tables":
+            return over_lanes(function, self.pin, self.run_axis)
+        return self.over_runs(function)
+
+    def for_tables(self) -> "Layout":
+        return Layout("tables", _TABLE_TILE, max(self.capacity, _TABLE_TILE), self.on_cpu)
+
 
 def choose_layout(shapes: Survey, runs: int, platform: str, tile: int | None = None) -> Layout:
     """The layout for one worker's share of `runs`. Sizes are rounded, so few shapes are compiled."""
     carried = sum(leaf.size for leaf in jax.tree.leaves((shapes.params, shapes.state)))
     entries = carried + sum(site.size for site in shapes.step_sites)
-    mode = "lanes" if carried <= _MOST_LANE_ENTRIES else "vmap"
+    mode = "lanes" if carried <= MOST_LANE_ENTRIES else "vmap"
     enough = max(16 if mode == "lanes" else 1, 4 ** math.ceil(math.log2(runs) / 2))
     if platform != "cpu":
         width = tile or min(_fitting(_GPU_TILE_ENTRIES, entries), _WIDEST_GPU_TILE, enough)

@@ -24,7 +24,7 @@ from ..results.reliability import vetted
 from . import cluster, resuming, rounding
 from .assembly import assemble
 from .checkpoint import Checkpoint
-from .chunk import suits_serial
+from .chunk import suits_tables
 from .devices import is_tracing, local_devices, worker_count
 from .eager import EagerDriver, Ledger
 from .kernel import Job
@@ -161,9 +161,10 @@ def _traced(
 
 
 def _eager_job(job: Job, tile: int | None) -> Job:
-    if job.layout.on_cpu and job.layout.mode == "vmap" and tile is None and suits_serial(job):
-        return job.with_layout(dataclasses.replace(job.layout, mode="serial"))
-    return job
+    if not job.layout.on_cpu or job.layout.mode != "vmap" or tile is not None:
+        return job
+    with_tables = job.with_layout(job.layout.for_tables())
+    return with_tables if suits_tables(with_tables) else job
 
 
 def _eager(
