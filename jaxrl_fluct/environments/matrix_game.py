@@ -99,7 +99,7 @@ class MatrixGame(Environment):
     @property
     def cycle_measures(self) -> dict[str, Callable[[Average], Any]]:
         measures = {"greedy_rewards": self._rewards, "greedy_outcomes": self._outcomes}
-        if all("cooperate" in names for names in self.action_names):
+        if None not in self._cooperation:
             return {**measures, "mutual_cooperation": self._mutual_cooperation}
         return measures
 
@@ -138,6 +138,12 @@ class MatrixGame(Environment):
         others = tuple(other for other in range(len(self.payoffs)) if other != player)
         return self.payoffs[player].mean(others)
 
+    @property
+    def _cooperation(self) -> list[int | None]:
+        """Each player's action that is called "cooperate"."""
+        lowered = [[name.lower() for name in own] for own in self.action_names]
+        return [own.index("cooperate") if "cooperate" in own else None for own in lowered]
+
     def _watched(self, player: int) -> list[int]:
         everyone = range(len(self.payoffs)) if self.memory != "none" else []
         return [other for other in everyone if other != player or self.memory == "all"]
@@ -152,7 +158,7 @@ class MatrixGame(Environment):
         return dict(zip(_joint_names(self.action_names), shares, strict=True))
 
     def _mutual_cooperation(self, average: Average) -> dict[str, Array]:
-        wanted = jnp.array([names.index("cooperate") for names in self.action_names])
+        wanted = jnp.array(self._cooperation)
         lapses = average(lambda state, actions: (jnp.stack(actions) != wanted).any())
         return {"mutual_cooperation": lapses == 0}
 

@@ -43,7 +43,6 @@ class Learning(Model):
     learner looks ahead or `StableGreedy` is watching; `context(state)` always separates its parts.
 
     Args:
-        learners: the learners in one list, in place of separate arguments.
         until: when a run stops: `StableGreedy(steps)`, or a condition on `(params, state)` or
             `(t, params, state)`.
     """
@@ -52,19 +51,17 @@ class Learning(Model):
     learners: tuple[Learner, ...]
     until: StableGreedy | RunFunction | None
 
-    def __init__(
-        self, environment: Environment, *each: Learner, learners: Any = (), until: Any = None
-    ) -> None:
+    def __init__(self, environment: Environment, *learners: Learner, until: Any = None) -> None:
         checks.instance_of("environment", environment, Environment, "an Environment")
-        each += tuple(learners) if isinstance(learners, list | tuple) else (learners,)
-        for learner in each:
+        for learner in learners:
             checks.instance_of("each learner", learner, Learner, "a Learner")
         count = len(environment.players)
-        if len(each) not in (1, count):
+        if len(learners) not in (1, count):
             raise ValueError(
-                f"give one learner for all, or one for each of the {count} players, got {len(each)}"
+                f"give one learner for all, or one for each of the {count} players, "
+                f"got {len(learners)}"
             )
-        self.environment, self.learners = environment, each
+        self.environment, self.learners = environment, learners
         is_ready = until is None or isinstance(until, StableGreedy | RunFunction)
         self.until = until if is_ready else RunFunction("until", until)
 
