@@ -78,6 +78,9 @@ def join(coordinator: str | None, count: int | None, index: int | None, heartbea
         coordinator_bind_address=coordinator if host in _LOOPBACK else None,
         heartbeat_timeout_seconds=heartbeat,
     )
+    if index > 0:
+        # The transport library prints too, and from below Python.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def is_joined() -> bool:

@@ -1,5 +1,6 @@
 """The tables and verdicts that `run` prints."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ def print_report(
         disagreement = _print_agreement(simulation, prediction)
         faults["prediction"] = faults["prediction"] or disagreement
     if simulation is not None:
-        _print_runs(simulation)
+        _print_runs(simulation, coordinates)
     if "stationary" in results:
         _print_stationary(results["stationary"], coordinates)
     for label, fault in faults.items():
@@ -38,29 +39,33 @@ def _print_last_step(
     either = simulation or prediction
     assert either is not None
     chosen = [either.index(name) for name in coordinates]
-    means, stds = {}, {}
+    means, stds, quantiles = {}, {}, {}
     if simulation is not None:
         mean, mean_se, var, var_se = (
             np.asarray(getattr(simulation, field))[-1, chosen]
             for field in ("mean", "mean_se", "var", "var_se")
         )
         std_se = np.divide(var_se, 2 * _std(var), out=np.zeros_like(var), where=var > 0)
-        source = _marked("simulated", simulation.ok[-1])
+        source = _marked("simulated", np.asarray(simulation.ok)[-1])
         means[f"mean\n{source}"] = list(map(with_error, mean, mean_se))
         stds[f"s.d.\n{source}"] = list(map(with_error, _std(var), std_se))
+        for place, level in enumerate(simulation.quantile_levels):
+            values = np.asarray(simulation.quantiles)[-1, place, chosen]
+            quantiles[f"quantile\n{level:g}"] = list(map(number, values))
     if prediction is not None:
-        is_sound = bool(prediction.ok[-1])
+        is_sound = bool(np.asarray(prediction.ok)[-1])
         is_sound &= simulation is None or not agreement(simulation, prediction).disagrees[-1]
         source = _marked("predicted", is_sound)
         means[f"mean\n{source}"] = list(map(number, np.asarray(prediction.mean)[-1, chosen]))
         stds[f"s.d.\n{source}"] = list(map(number, _std(np.asarray(prediction.var)[-1, chosen])))
     runs = f", over {simulation.runs:,} runs (standard errors in brackets)" if simulation else ""
-    print_table(f"At step {int(either.steps[-1]):,}{runs}", {"": coordinates, **means, **stds})
+    title = f"At step {np.asarray(either.steps)[-1]:,}{runs}"
+    print_table(title, {"": coordinates, **means, **stds, **quantiles})
 
 
 def _print_agreement(simulation: Simulation, prediction: Trajectory) -> str:
     """Print the prediction's error. Returns the fault if that is too large."""
-    error, noise, disagrees = agreement(simulation, prediction)
+    error, noise, _, disagrees = agreement(simulation, prediction)
     steps = np.asarray(simulation.steps)
     if np.isfinite(error).any() and simulation.runs > 1:
         worst = np.nanargmax(error)
@@ -77,15 +82,21 @@ def _print_agreement(simulation: Simulation, prediction: Trajectory) -> str:
     )
 
 
-def _print_runs(simulation: Simulation) -> None:
+def _print_runs(simulation: Simulation, coordinates: Sequence[str]) -> None:
     kept = {"stopped": simulation.stopping_times, "met the event": simulation.first_passage}
     for verb, times in kept.items():
         if times is not None:
             times = np.asarray(times)[np.asarray(times) >= 0]
             after = f", after {times.mean():,.0f} steps on average" if len(times) else ""
             print(f"{len(times):,} of {simulation.runs:,} runs {verb}{after}.")
-    if simulation.dominance:
-        print(f"Note: {simulation.dominance}.")
+    shown = np.isin(simulation.names, coordinates)
+    narrowed = dataclasses.replace(
+        simulation,
+        var=np.where(shown, simulation.var, 0),
+        dominated=shown & np.asarray(simulation.dominated),
+    )
+    if narrowed.dominance:
+        print(f"Note: {narrowed.dominance}.")
 
 
 def _print_stationary(state: Result, coordinates: Sequence[str]) -> None:

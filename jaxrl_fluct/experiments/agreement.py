@@ -17,12 +17,14 @@ class Agreement(NamedTuple):
         error: the Frobenius distance between the covariances, over the larger of the simulated
             norm and a tenth of its peak.
         noise: the simulation's standard error on that scale.
-        disagrees: whether the covariance is further off than the tolerance and the noise allow,
-            or the mean is, measured against the spread of the runs.
+        mean_disagrees: whether the mean is further off than the tolerance and the noise allow,
+            measured against the spread of the runs.
+        disagrees: whether the mean or the covariance is.
     """
 
     error: np.ndarray
     noise: np.ndarray
+    mean_disagrees: np.ndarray
     disagrees: np.ndarray
 
 
@@ -43,10 +45,10 @@ def agreement(simulation: Simulation, prediction: Trajectory) -> Agreement:
         rounding = np.finfo(simulation.mean.dtype).eps ** 0.5 * _norms(simulation.mean)
         error, noise = relative(second, _norms(getattr(simulation, second)), rounding**2)
         shift, shift_noise = relative("mean", np.sqrt(_rows(simulation.var).sum(-1)), rounding)
-    close = error <= TOLERANCE + _STANDARD_ERRORS * noise
-    close &= shift <= TOLERANCE + _STANDARD_ERRORS * shift_noise
+    mean_is_close = shift <= TOLERANCE + _STANDARD_ERRORS * shift_noise
+    is_close = mean_is_close & (error <= TOLERANCE + _STANDARD_ERRORS * noise)
     can_judge = np.asarray(simulation.ok) & np.isfinite(noise) & (noise > 0)
-    return Agreement(error, noise, can_judge & ~close)
+    return Agreement(error, noise, can_judge & ~mean_is_close, can_judge & ~is_close)
 
 
 def dominated_steps(simulation: Simulation) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Python objects from the tables of an experiment file.
 
 A table with `type` calls the class or factory of that name, and one with `function` is the
-function itself. Their other keys are arguments. An empty table is None.
+function itself. Their other keys are arguments. An empty table is None, and the type "dict"
+keeps the other keys as they are.
 """
 
 import functools
@@ -35,15 +36,15 @@ class Builder:
             return [self.value(item, f"{place}.{index}") for index, item in enumerate(given)]
         if not isinstance(given, dict):
             return given
-        if any(kind in given for kind in _KINDS):
-            return self.object(given, place)
-        return {key: self.value(item, f"{place}.{key}") for key, item in given.items()} or None
+        if given.get("type") == "dict":
+            return {k: self.value(v, f"{place}.{k}") for k, v in given.items() if k != "type"}
+        return self.object(given, place) if given else None
 
     def object(self, table: Tables, place: str) -> Any:
         """The object or function that `table` names."""
         kind = next((kind for kind in _KINDS if kind in table), None)
         if kind is None:
-            raise ValueError(f'[{place}] needs a type, such as type = "Learning"')
+            raise ValueError(f'[{place}] needs a type, as in type = "NAME", beside its arguments')
         target = self._named(table[kind], place)
         rest = {key: item for key, item in table.items() if key != kind}
         arguments = self.arguments(target, rest, place, complete=kind == "type")

@@ -4,12 +4,10 @@ The models are the shipped experiments'. The paper gives no step size for Figure
 that of Figure 5.
 """
 
-import contextlib
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import jax
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,45 +16,56 @@ import jaxrl_fluct as jf
 
 from .. import plot
 from ..model import Model
-from ..plot.axes import colors, foreground, legend
-from ..results import Simulation, Trajectory
+from ..plot.axes import colors, foreground, legend, move_legend_below
 from . import catalogue
-from .agreement import agreement, dominated_steps
+from .agreement import TOLERANCE, agreement, dominated_steps
 from .plan import Plan
 from .schema import read_experiment
 
 RUNS = 100_000
-_PANEL_INCHES = (4.8, 3.6)
+_PANEL_INCHES = (4.6, 4.2)
 _GAME_PAIRS = [(0, 0), (1, 1), (2, 2), (0, 2)]
 _INSET_STEP_SIZES = (0.01, 0.025, 0.05, 0.075, 0.1)
 
 
-class Comparison(NamedTuple):
-    """A simulation, the paper's closure, and the steps from which the closure is unreliable."""
+class Comparison:
+    """A simulation beside the paper's closure."""
 
-    simulation: Simulation
-    closure: Trajectory
-    unreliable: np.ndarray
+    def __init__(self, model: Model, steps: int, runs: int, observable: Any = None) -> None:
+        shared = {"observable": observable, "throw": False}
+        self.simulation = jf.simulate(model, steps, runs, paths=10, **shared)
+        self.closure = jf.predict(model, steps, method=jf.Taylor(), **shared)
 
     def draw(self, ax: Axes, statistic: str, names: Any = None) -> Axes:
-        return plot.compare(
+        """Shade from the first step at which the closure is invalid or off the simulation."""
+        judged, dominated = (
+            agreement(self.simulation, self.closure),
+            dominated_steps(self.simulation),
+        )
+        # Where a few runs dominate, the standard error is no excuse: it is as unsteady as the rest.
+        is_off = judged.disagrees | (dominated & (judged.error > TOLERANCE))
+        faults = ~np.asarray(self.closure.ok) | (
+            judged.mean_disagrees if statistic == "mean" else is_off
+        )
+        unreliable, labels = np.logical_or.accumulate(faults), ("simulation", "closure")
+        plot.compare(
             self.simulation,
             self.closure,
             statistic,
             names,
-            unreliable=self.unreliable,
-            labels=("simulation", "closure"),
+            unreliable=unreliable,
+            labels=labels,
             ax=ax,
         )
+        if statistic != "mean" and dominated.any():
+            first = np.asarray(self.simulation.steps)[dominated][0]
+            line = ax.axvline(first, color=foreground(), linestyle=":", linewidth=1)
+            legend(ax, [(line, "a few runs dominate")])
+        move_legend_below(ax, columns=3 if statistic == "mean" else 2)
+        return ax
 
     def draw_over_runs(self, ax: Axes) -> Axes:
         return self.draw(plot.paths(self.simulation, ax=ax), "mean")
-
-
-@contextlib.contextmanager
-def _paper_settings() -> Iterator[None]:
-    with jax.enable_x64(True), mpl.rc_context({"legend.fontsize": "small"}):
-        yield
 
 
 def shipped_model(name: str, **changes: Any) -> Model:
@@ -65,32 +74,23 @@ def shipped_model(name: str, **changes: Any) -> Model:
     return Plan(experiment, path.parent).model
 
 
-def compared(model: Model, steps: int, runs: int, observable: Any = None) -> Comparison:
-    """Once the closure is invalid, off the simulation, or past checking, it stays unreliable."""
-    shared = {"observable": observable, "throw": False}
-    simulation = jf.simulate(model, steps, runs, paths=10, **shared)
-    closure = jf.predict(model, steps, method=jf.Taylor(), **shared)
-    faults = ~np.asarray(closure.ok) | agreement(simulation, closure).disagrees
-    faults |= dominated_steps(simulation)
-    return Comparison(simulation, closure, np.logical_or.accumulate(faults))
-
-
-@_paper_settings()
+@jax.enable_x64(True)
 def figure_1b() -> Figure:
     """One run of the delayed game."""
     figure, [ax] = _panels(1, 1)
     run = jf.simulate(shipped_model("delayed-game"), 300, 1, save_at=np.arange(301), paths=1)
     plot.paths(run, ax=ax).set_ylabel("Q")
+    move_legend_below(ax, columns=2)
     return figure
 
 
-@_paper_settings()
+@jax.enable_x64(True)
 def figure_2(runs: int = RUNS) -> Figure:
     """The means and covariances of the delayed game."""
     return _game_figure("delayed-game", runs, _GAME_PAIRS)
 
 
-@_paper_settings()
+@jax.enable_x64(True)
 def figure_3(runs: int = RUNS) -> Figure:
     """The stationary covariances of the delayed game by Eq. 16, and their growth with the step."""
     simulated, errors, solved = np.stack([_stationary(a, runs) for a in _INSET_STEP_SIZES], 1)
@@ -115,13 +115,13 @@ def figure_3(runs: int = RUNS) -> Figure:
     return figure
 
 
-@_paper_settings()
+@jax.enable_x64(True)
 def figure_4(runs: int = RUNS) -> Figure:
     """The two-armed bandit: its policy parameter q, and the first arm's probability x."""
     figure, axes = _panels(2, 2)
     model = shipped_model("two-armed-bandit")
     for column, (symbol, observable) in enumerate({"q": _gap, "x": _first_arm}.items()):
-        comparison = compared(model, 300, runs, observable)
+        comparison = Comparison(model, 300, runs, observable)
         comparison.draw_over_runs(axes[column]).set_ylabel(symbol)
         if symbol == "q":
             axes[2].set_yscale("log", nonpositive="mask")
@@ -129,11 +129,11 @@ def figure_4(runs: int = RUNS) -> Figure:
     return figure
 
 
-@_paper_settings()
+@jax.enable_x64(True)
 def figure_5(runs: int = RUNS) -> Figure:
     """The fifty-armed bandit: means, variances and covariances of a few arms."""
     figure, axes = _panels(1, 3)
-    comparison = compared(shipped_model("fifty-armed-bandit"), 100, runs)
+    comparison = Comparison(shipped_model("fifty-armed-bandit"), 100, runs)
     arms = [0, 8, 16, 32, 49]
     comparison.draw(axes[0], "mean", arms)
     comparison.draw(axes[1], "var", arms)
@@ -141,7 +141,7 @@ def figure_5(runs: int = RUNS) -> Figure:
     return figure
 
 
-@_paper_settings()
+@jax.enable_x64(True)
 def figure_6(runs: int = RUNS) -> Figure:
     """The means and covariances of the game whose Q values depend on the state."""
     return _game_figure("game-with-memory", runs, [(0, 0), (2, 2), (4, 4), (0, 4)])
@@ -149,7 +149,7 @@ def figure_6(runs: int = RUNS) -> Figure:
 
 def _game_figure(name: str, runs: int, pairs: Sequence[tuple[int, int]]) -> Figure:
     figure, axes = _panels(1, 2)
-    comparison = compared(shipped_model(name), 300, runs)
+    comparison = Comparison(shipped_model(name), 300, runs)
     comparison.draw_over_runs(axes[0]).set_ylabel("Q")
     comparison.draw(axes[1], "cov", pairs)
     return figure

@@ -40,10 +40,10 @@ def _over_time(results: dict[str, Any], names: Sequence[str]) -> Iterator[Panel]
     if simulation is not None and simulation.paths is not None:
         yield "Single runs", partial(plot.paths, simulation, names)
     if simulation is not None and prediction is not None:
-        disagrees = agreement(simulation, prediction).disagrees
-        compare = partial(plot.compare, simulation, prediction, names=names, unreliable=disagrees)
-        yield f"Mean of {simulation.runs:,} runs", partial(compare, "mean")
-        yield "Fluctuations", partial(compare, "var")
+        *_, mean_is_off, is_off = agreement(simulation, prediction)
+        compare = partial(plot.compare, simulation, prediction, names=names)
+        yield f"Mean of {simulation.runs:,} runs", partial(compare, "mean", unreliable=mean_is_off)
+        yield "Fluctuations", partial(compare, "var", unreliable=is_off)
     elif (result := simulation or prediction) is not None:
         source = "Predicted mean" if simulation is None else f"Mean of {simulation.runs:,} runs"
         band = "quantiles" if len(getattr(result, "quantile_levels", ())) > 1 else 1.0

@@ -10,6 +10,7 @@ import jax
 
 import jaxrl_fluct as jf
 
+from .. import checks
 from ..model import Model
 from ..model.coordinates import Coordinates
 from ..model.survey import survey
@@ -143,6 +144,8 @@ class Plan:
         if isinstance(table.get("method"), str):
             table = {**table, "method": {"type": table["method"]}}
         options = self._builder.arguments(solver, table, place, supplied=supplied)
+        if "runs" in options:
+            checks.as_count("runs", options["runs"], least=1)
         shared = {option: getattr(self.experiment, key) for key, option in _SHARED.items()}
         shared["observable"] = self._observable
         return options | {key: value for key, value in shared.items() if key in parameters}

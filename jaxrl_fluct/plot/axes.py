@@ -56,6 +56,12 @@ def shared_legend(figure: Figure, axes: Sequence[Axes]) -> None:
         _made(figure, labelled, loc="outside lower center", ncols=max(1, fitting), frameon=False)
 
 
+def move_legend_below(ax: Axes, columns: int) -> None:
+    """Put the legend of `ax` under its x label, where it hides nothing."""
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "frameon": False}
+    legend(ax, [], ncols=columns, fontsize="small", **place)
+
+
 def _entries(ax: Axes) -> dict[str, Any]:
     made = ax.get_legend()
     if made is None:
