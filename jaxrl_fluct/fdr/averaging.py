@@ -25,17 +25,21 @@ def start_average(value: PyTree) -> Average:
     return Average(jnp.zeros((), jnp.int32), widen(value))
 
 
-def include(average: Average, value: PyTree, restart: ArrayLike) -> Average:
+def include(
+    average: Average, value: PyTree, restart: ArrayLike = False, hurry: ArrayLike = False
+) -> Average:
     """The average with one more value, or with that value alone if `restart` is true.
 
     The n-th value weighs about n (n / (n + 64))^8. Linear weights cost a third more variance
-    than equal ones, and the second factor wipes out a distant start.
+    than equal ones, and the second factor wipes out a distant start. While `hurry` is true,
+    weights grow as n^7 instead, so that the average keeps up with a trend.
     """
     length = jnp.asarray(optax.safe_increment(jnp.where(restart, 0, average.length)))
     # Long runs are sampled, since a weight of 1 / n would be lost to rounding in float32.
     stride = 1 + length // _SAMPLES
     n = length.astype(jnp.float32)
-    rate = stride.astype(jnp.float32) * (2 + 8 * _BURN_IN / (n + _BURN_IN)) / (n + 8)
+    power = jnp.where(hurry, 7, 1).astype(n.dtype) + 8 * _BURN_IN / (n + _BURN_IN)
+    rate = stride.astype(n.dtype) * (power + 1) / (n + 8)
     rate = jnp.where(length % stride == 0, jnp.minimum(rate, 1), 0)
     moved = jax.tree.map(
         lambda mean, new: mean + rate * (jnp.asarray(new, mean.dtype) - mean), average.value, value

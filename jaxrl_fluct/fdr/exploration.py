@@ -79,7 +79,7 @@ def schedule_exploration(
             target = value + where(updates)
         else:
             before, after = read_schedule(state.inner), read_schedule(inner_state)
-            slope = include(slope, value * gradient, restart=False)
+            slope = include(slope, value * gradient)
             target = value * jnp.exp(jnp.where(after.cuts > before.cuts, -rate * slope.value, 0))
             slope = slope._replace(length=jnp.where(after.scale == before.scale, slope.length, 0))
 

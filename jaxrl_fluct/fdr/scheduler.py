@@ -127,7 +127,7 @@ def scale_by_fdr(
             statistic=jnp.asarray(verdict.statistic, dtype),
             unstable_scale=jnp.where(unstable & raised, state.scale, state.unstable_scale),
             raised_size=jnp.where(scale > state.scale, log.typical, state.raised_size),
-            average=include(state.average, params, restart=verdict.drifting | unstable),
+            average=include(state.average, params, verdict.drifting | unstable, verdict.trending),
             log=log,
             test=test_state,
         )

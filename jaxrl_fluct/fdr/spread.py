@@ -18,8 +18,8 @@ _STRAIGHT = 7.0
 # In one dimension chance often keeps a random walk close to home, so the spread must be lower:
 # at first what one window in 10^5 shows, and one in four once any force has been seen.
 _UNPROVEN_LIMIT, _PROVEN_LIMIT = 0.06, 0.4
-# Likewise, a one-dimensional walk must travel this many times its due to count as drift.
-_NARROW_DRIFT = 40.0
+# A one-dimensional walk must travel this many times its due to count as a trend or drift.
+_NARROW_TREND, _NARROW_DRIFT = 8.0, 40.0
 # A window must span this many times the momentum's memory to see past it.
 _MEMORIES = 12.0
 # Steps this anticorrelated overshoot already, and larger ones would be unstable.
@@ -77,12 +77,16 @@ class SpreadTest(StationarityTest):
         confined = self._is_confined(spread, motion, state.proven, length, age)
         stationary = ready & ~straight & confined
         drifting = ready & straight & _is_carried(motion, length, age)
+        beyond_chance = motion.travel > _NARROW_TREND * motion.narrowness * motion.free
+        trending = ready & straight & beyond_chance & (8 * length >= age)
 
         # A window that covers three quarters of the run may be dominated by an old transient.
         expired = (age >= _FIRST_EXPIRY) & (4 * length >= 3 * age)
         window = select(stationary | drifting | expired, empty_window(position), window)
         proven = state.proven | stationary | drifting
-        return Verdict(stationary, drifting, spread), SpreadState(steps, proven, spread, window)
+        return Verdict(stationary, drifting, spread, trending), SpreadState(
+            steps, proven, spread, window
+        )
 
     def _is_confined(
         self, spread: Array, motion: Motion, proven: Array, length: Array, age: Array

@@ -4,11 +4,11 @@ import abc
 from typing import Any, NamedTuple
 
 import equinox as eqx
-from jaxtyping import Array, Bool, Float, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
 
 class Verdict(NamedTuple):
-    """A test's finding at one step. Both flags are false while it is still gathering evidence."""
+    """A test's finding at one step. It may raise no flag, while it is still gathering evidence."""
 
     stationary: Bool[Array, ""]
     """The parameters only fluctuate about a fixed point."""
@@ -16,13 +16,15 @@ class Verdict(NamedTuple):
     """The parameters move one way, far more than they fluctuate."""
     statistic: Float[Array, ""]
     """The number that the test compares with its threshold."""
+    trending: Bool[ArrayLike, ""] = False
+    """Some trend shows, if only a weak one, so averages of the parameters should forget faster."""
 
 
 class StationarityTest(eqx.Module):
     """Watches the parameters step by step, in constant memory.
 
-    A test raises a flag for one step and then starts afresh, since whoever listens is about to
-    change the dynamics. Subclass this to give `scale_by_fdr` a test of your own.
+    A test says `stationary` or `drifting` for one step and then starts afresh, since whoever
+    listens is about to change the dynamics. Subclass it to give `scale_by_fdr` your own test.
     """
 
     @abc.abstractmethod
