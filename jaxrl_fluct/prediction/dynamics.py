@@ -167,6 +167,18 @@ class Dynamics:
         return bool(noise.size + first.noise.size and find_jump(both, noise, first.noise))
 
     @property
+    def depends_on_time(self) -> bool:
+        """Whether `step` makes any use of `t`."""
+        values, noise = self._blank()
+
+        def floored(t: Array) -> Any:
+            # Rounding is a jump, which is found only if the result needs it.
+            step = jnp.floor(t).astype(jnp.int32)
+            return self.branch(step, jnp.asarray(values), jnp.int32(0), self._outcome(noise))
+
+        return bool(find_jump(floored, np.float32(0)))
+
+    @property
     def jumps(self) -> bool:
         return self.jumps_with_params or self.jumps_with_noise
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, PyTree
 
-# The whole Hessian is formed for up to this many coordinates.
-_LARGEST_HESSIAN = 4
+# Past this many coordinates, contracting the Hessian is quicker than forming it.
+_LARGEST_HESSIAN = 2
 
 
 class Expansion(NamedTuple):
@@ -39,12 +39,17 @@ def expand(
     if contracted:
         # Row i of the Hessian meets only column i of the covariance, so no more is formed.
         tilt, bends = jax.vmap(slope_and_bend)(cov, jnp.eye(len(mean), dtype=mean.dtype))
-        trace = jax.tree.map(lambda bend: bend.sum(0), bends)
+        trace = jax.tree.map(_summed, bends)
     else:
         tilt = jax.vmap(slope, (None, 0))(mean, cov)
-        trace = jax.tree.map(lambda h: (h * cov).sum((-2, -1)), jax.hessian(function)(mean))
+        trace = jax.tree.map(lambda h: einsum("...ij,ij->...", h, cov), jax.hessian(function)(mean))
     value = function(mean)
     return Expansion(value, jax.tree.map(lambda f, h: f + h / 2, value, trace), tilt)
+
+
+def _summed(terms: Array) -> Array:
+    # On the CPU, XLA sums a leading axis many times faster as a product than as a reduction.
+    return einsum("i,i...->...", lax.optimization_barrier(jnp.ones(len(terms), terms.dtype)), terms)
 
 
 def einsum(subscripts: str, *operands: Any) -> Array:

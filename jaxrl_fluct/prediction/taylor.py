@@ -103,36 +103,32 @@ class Taylor(Method):
         self, dynamics: Dynamics, t: Step, centre: Float[Array, " d"], offsets: Gaussians
     ) -> tuple[Sums, Int[Array, ""]]:
         """The moments about `centre` one step later (Eqs. 10-12), and any fault on the way."""
-        size, states = dynamics.size, jnp.arange(dynamics.n_states, dtype=jnp.int32)
+        states = jnp.arange(dynamics.n_states, dtype=jnp.int32)
 
         def for_state(own: Gaussians, state: Array) -> tuple:
-            def moments(values: Array) -> Float[Array, "branches 1+k 1+k"]:
+            def moments(values: Array) -> tuple[Array, Array, Array]:
                 weight, _, amounts, *_ = dynamics.branches(t, values, state)
-                padded = jnp.concatenate([jnp.ones_like(weight)[:, None], amounts], 1)
-                return (weight[:, None] * padded)[:, :, None] * padded[:, None]
+                first = weight * amounts.T
+                return weight, first, first[:, None] * amounts.T
 
-            expansion = expand(moments, centre + own.mean, own.cov, self.contracted)
-            scaled = jax.tree.map(lambda term: own.weight * term, expansion)
-            return dynamics.branches(t, centre + own.mean, state), scaled
+            value, mean, tilt = expand(moments, centre + own.mean, own.cov, self.contracted)
+            scaled = jax.tree.map(lambda term: own.weight * term, (value[0], mean, tilt[:2]))
+            return dynamics.branches(t, centre + own.mean, state), *scaled
 
         # A run lands at `offset + deviation + change`, and only `change` needs the operator.
-        branch, (value, mean, tilt) = jax.vmap(for_state)(offsets, states)
-        offset, goes = offsets.mean, (branch.state[..., None] == states).astype(centre.dtype)
-        flow = (goes * mean[..., 0, 0, None]).sum(1)
-        carried = (goes * value[..., 0, 0, None]).sum(1)
-        lean = einsum("sbn,sib->sni", goes, tilt[..., 0, 0])
-        shifted = lean + flow[..., None] * offset[:, None] / 2
-        place = branch.state[..., None], branch.entries
-        change = mean[..., 0, 1:]
-        rows = jnp.moveaxis(tilt[..., 0, 1:], 1, -1) + change[..., None] * offset[:, None, None]
-        pairs = branch.state[..., None, None], branch.entries[..., None], branch.entries[:, :, None]
-        half = einsum("sni,sj->nij", shifted, offset)
+        # Axes: s and n are the states before and after, b the branch, and i and j coordinates.
+        branch, weight, (mass, change, square), tilt = jax.vmap(for_state)(offsets, states)
+        offset, goes = offsets.mean, (branch.state[:, None] == states[:, None]).astype(centre.dtype)
+        flow, carried = ((goes * part[:, None]).sum(-1) for part in (mass, weight))
+        lean, moved = einsum("snb,sib->sni", goes, tilt[0]), flow[..., None] * offset[:, None]
+        after, entries = branch.state[:, None], branch.entries.mT
+        rows = jnp.moveaxis(tilt[1], 1, -1) + change[..., None] * offset[:, None, None]
+        half = einsum("sni,sj->nij", lean + moved / 2, offset)
         half += einsum("sn,sij->nij", carried / 2, offsets.cov)
-        half = half.at[place].add(rows).at[pairs].add(mean[..., 1:, 1:] / 2)
-        first = (lean + flow[..., None] * offset[:, None]).sum(0)
-        first += jnp.zeros((len(states), size), centre.dtype).at[place].add(change)
-        sums = Sums(flow.sum(0), first, half + half.mT)
-        return sums, dynamics.fault(branch, value[..., 0, 0])
+        half = half.at[after, entries].add(rows)
+        half = half.at[after[:, None], entries[:, None], entries[:, :, None]].add(square / 2)
+        first = (lean + moved).sum(0).at[after, entries].add(change)
+        return Sums(flow.sum(0), first, half + half.mT), dynamics.fault(branch, weight)
 
 
 def is_indefinite(moments: Gaussians) -> Bool[Array, " S"]:

@@ -4,6 +4,7 @@ from .base import Result, Trajectory
 from .prediction import MeanField, Prediction
 from .reliability import Reason, UnreliableResult
 from .simulation import DominatedStatistic, Simulation
+from .stationary import Stationary
 from .storage import load, save
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Reason",
     "Result",
     "Simulation",
+    "Stationary",
     "Trajectory",
     "UnreliableResult",
     "load",

@@ -31,6 +31,8 @@ class Reason(enum.IntEnum):
     NO_STATIONARY_STATE = 9
     SEVERAL_STATIONARY_STATES = 10
     NOT_STABLE = 11
+    NOT_CONVERGED = 12
+    UNCHECKED = 13
 
     def explain(self, step: int | None = None) -> str:
         """The cause and a remedy, in one line."""
@@ -84,6 +86,15 @@ _EXPLANATIONS = {
     Reason.NOT_STABLE: (
         "the rest point is marginal or unstable, so fluctuations about it do not stay small",
         "use predict or simulate",
+    ),
+    Reason.NOT_CONVERGED: (
+        "the closure has no fixed point near the mean field's",
+        "use Auto(), Lyapunov() or simulate",
+    ),
+    Reason.UNCHECKED: (
+        "the simulation that checks the closure stayed too noisy, as rare runs or a very slow "
+        "relaxation make it",
+        "use a bounded observable, raise rtol, or choose a method yourself",
     ),
 }
 
