@@ -4,6 +4,7 @@ import abc
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
+import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -76,6 +77,10 @@ class Environment(Numeric):
             f"warm_start needs a repeated game such as MatrixGame, got {type(self).__name__}; "
             "give the first values as initial instead"
         )
+
+    def with_fields(self, fields: dict[str, Any]) -> "Environment":
+        """A copy with these values for its fields, unchecked."""
+        return eqx.tree_at(lambda old: [getattr(old, n) for n in fields], self, [*fields.values()])
 
     def instance(self, state: Any) -> tuple["Environment", Any]:
         """The environment that a run in `state` is playing, and that environment's own state."""

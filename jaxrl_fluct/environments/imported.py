@@ -64,7 +64,7 @@ def read_nfg(path: str | Path, **options: Any) -> MatrixGame:
     try:
         game = pygambit.read_nfg(io.StringIO(Path(path).read_text(encoding="utf-8-sig")))
     except ValueError as error:
-        raise ValueError(f"{path} is not a UTF-8 .nfg file: {_first_line(error)}") from None
+        raise ValueError(f"{path} is not a valid .nfg file: {_first_line(error)}") from None
     players = list(game.players)
     if len(players) < 2:
         raise ValueError(f"{path} must hold a game of at least 2 players, got {len(players)}")

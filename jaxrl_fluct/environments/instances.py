@@ -81,7 +81,7 @@ class RandomInstance(Environment):
         return self.environment.cycle_measures
 
     def instance(self, state: Instance) -> tuple[Environment, Any]:
-        return _with_fields(self.environment, state.fields), state.state
+        return self.environment.with_fields(state.fields), state.state
 
     def init(self, draw: Draw) -> Instance:
         fields = {} if self.sample is None else self._sampled(self.sample(draw))
@@ -90,7 +90,7 @@ class RandomInstance(Environment):
             (self.uniform, lambda shape: 2 * draw.uniform(shape) - 1),
         ]:
             fields = self._shifted(fields, spreads, noise)
-        return Instance(fields, _with_fields(self.environment, fields).init(draw))
+        return Instance(fields, self.environment.with_fields(fields).init(draw))
 
     def observe(self, state: Instance) -> Sequence[Int[Array, ""]]:
         return self.instance(state)[0].observe(state.state)
@@ -118,14 +118,14 @@ class RandomInstance(Environment):
             return None
         bounds, usual = jnp.array(ranges), jnp.array(self.environment.reward_range(player))
         # Normal noise has no extremes: if it moves the range at all, it leaves no bound.
-        nudged = _with_fields(self.environment, self._shifted({}, self.normal, jnp.ones))
+        nudged = self.environment.with_fields(self._shifted({}, self.normal, jnp.ones))
         reach = jnp.where((jnp.array(nudged.reward_range(player)) != usual).any(), jnp.inf, 0)
         return bounds.min() - reach, bounds.max() + reach
 
     def _extremes(self) -> list[Environment]:
         """The instances in which all the uniform noise is lowest, and highest."""
         fields = [self._shifted({}, self.uniform, lambda _, end=end: end) for end in (-1, 1)]
-        return [_with_fields(self.environment, own) for own in fields]
+        return [self.environment.with_fields(own) for own in fields]
 
     def _shifted(self, fields: dict, spreads: dict, noise: Callable[..., Any]) -> dict[str, Any]:
         return fields | {
@@ -149,12 +149,6 @@ class RandomInstance(Environment):
                 )
             fields[name] = tuple(values) if isinstance(usual, tuple) else values
         return fields
-
-
-def _with_fields(environment: Environment, fields: dict[str, Any]) -> Environment:
-    return eqx.tree_at(
-        lambda old: [getattr(old, n) for n in fields], environment, list(fields.values())
-    )
 
 
 def _numeric_fields(environment: Environment) -> list[str]:

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from .. import checks
 from ..model import FRACTION, NON_NEGATIVE, REAL, Draw, Player, Step, setting, take
@@ -23,6 +23,9 @@ from .tables import (
     state_index,
     with_noise,
 )
+
+# Rows with at most this many successors are sampled, and enumerated, over those alone.
+_MOST_LISTED = 16
 
 
 class MarkovGame(Environment):
@@ -43,6 +46,8 @@ class MarkovGame(Environment):
     rewards: Any = setting(REAL, ndim=None)
     start_weights: Any = setting(FRACTION, ndim=1)
     noise: Any = setting(NON_NEGATIVE, ndim=None)
+    # The states that each row can lead to, padded with others. None if rows have too many.
+    successors: Int[Array, "..."] | None
     start_state: int | None = eqx.field(static=True)
     terminal: tuple[int, ...] = eqx.field(static=True)
     state_names: tuple[str, ...] = eqx.field(static=True)
@@ -83,9 +88,10 @@ class MarkovGame(Environment):
         ends = [terminal] if np.isscalar(terminal) else terminal
         self.terminal = tuple(sorted({state_index("terminal", end, names) for end in ends}))
         # Closures step from every state, reached or not, so even these rows need a successor.
-        for end in self.terminal:
-            table = table.at[end].set(0).at[end, ..., end].set(1)
-        self.transitions = table
+        if self.terminal:
+            ends = np.array(self.terminal)
+            table = table.at[ends].set(0).at[ends, ..., ends].set(1)
+        self.transitions, self.successors = table, _listed_successors(table)
 
     def __check_init__(self) -> None:
         require_distributions("transitions", self.transitions, can_end=True)
@@ -114,22 +120,29 @@ class MarkovGame(Environment):
         return [jnp.asarray(state, jnp.int32)] * len(self.player_names)
 
     def mean_rewards(self, state: Any, actions: Actions) -> Rewards:
-        own = [take(table, state, *actions) for table in self.rewards]
         if not self._pays_on_arrival:
-            return own
-        return [(row * take(self.transitions, state, *actions)).sum() for row in own]
+            return self._paid(state, *actions)
+        return list(
+            self.expect(state, actions, lambda end: jnp.stack(self._paid(state, *actions, end)))
+        )
 
     def step(self, t: Step, state: Any, actions: Actions, draw: Draw) -> tuple[Any, Rewards]:
-        after = draw.choice(take(self.transitions, state, *actions))
+        successors, probabilities = self._row(state, actions)
+        after = draw.choice(probabilities)
+        after = after if self.successors is None else take(successors, after)
         index = (state, *actions, after) if self._pays_on_arrival else (state, *actions)
-        return after, with_noise([take(table, *index) for table in self.rewards], self.noise, draw)
+        return after, with_noise(self._paid(*index), self.noise, draw)
 
     def is_terminal(self, state: Any) -> Bool[Array, ""] | None:
         return (np.array(self.terminal, np.int32) == state).any() if self.terminal else None
 
     def expect(self, state: Any, actions: Actions, value: Callable[[Any], Array]) -> Array:
-        values = jax.vmap(value)(jnp.arange(self.n_states, dtype=jnp.int32))
-        return (take(self.transitions, state, *actions) * values).sum()
+        successors, probabilities = self._row(state, actions)
+        return (probabilities * jax.vmap(value, out_axes=-1)(successors)).sum(-1)
+
+    def with_fields(self, fields: dict[str, Any]) -> Environment:
+        unlisted = "transitions" in fields and self.successors is not None
+        return super().with_fields(fields | {"successors": None} if unlisted else fields)
 
     def reward_range(self, player: int) -> tuple[Any, Any]:
         live = np.setdiff1d(np.arange(self.n_states), self.terminal)
@@ -137,6 +150,17 @@ class MarkovGame(Environment):
         if self._pays_on_arrival:
             means = jnp.where(possible, means, means.ravel()[possible.argmax()])
         return range_of(means, self.noise, player)
+
+    def _row(self, state: Any, actions: Actions) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
+        """The states that may come next, and their probabilities."""
+        if self.successors is None:
+            everywhere = jnp.arange(self.n_states, dtype=jnp.int32)
+            return everywhere, take(self.transitions, state, *actions)
+        listed = take(self.successors, state, *actions)
+        return listed, jnp.stack([take(self.transitions, state, *actions, end) for end in listed])
+
+    def _paid(self, *index: Any) -> Rewards:
+        return [take(self.rewards, player, *index) for player in range(len(self.rewards))]
 
     @property
     def _pays_on_arrival(self) -> bool:
@@ -177,3 +201,13 @@ class MDP(MarkovGame):
             state_names=state_names,
             action_names=None if action_names is None else [action_names],
         )
+
+
+def _listed_successors(transitions: Array) -> Int[Array, "..."] | None:
+    if checks.is_traced(transitions):
+        return None
+    impossible = np.asarray(transitions) == 0
+    most = int((~impossible).sum(-1).max())
+    if most > min(_MOST_LISTED, len(transitions) // 2):
+        return None
+    return jnp.asarray(impossible.argsort(-1, stable=True)[..., :most], jnp.int32)

@@ -21,6 +21,7 @@ class QLearning(ValueLearner):
     Args:
         initial: the first values: a number, a value for each action, or a whole table.
         initial_spread: draw each first value uniformly from within this distance of `initial`.
+        initial_per_step: read both as rewards per step, to be divided by `1 - discount`.
         warm_start: add to `initial` the discounted reward of repeating each action for ever
             against uniformly random rivals.
         ties: which of several best actions is greedy: "random" or "first".

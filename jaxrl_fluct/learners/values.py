@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import equinox as eqx
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from .. import checks
@@ -34,6 +35,7 @@ class ValueLearner(Learner):
     discount: Rate | None = rate(FRACTION, default=None)
     initial: Any = setting(REAL, ndim=None, default=0.0)
     initial_spread: Any = setting(NON_NEGATIVE, default=None, kw_only=True)
+    initial_per_step: bool = eqx.field(static=True, default=False, kw_only=True)
     warm_start: bool = eqx.field(static=True, default=False, kw_only=True)
     ties: str = eqx.field(static=True, default="random", kw_only=True)
 
@@ -42,19 +44,18 @@ class ValueLearner(Learner):
             got = "neither" if self.temperature is None else "both"
             raise ValueError(f"give exactly one of temperature and epsilon, got {got}")
         checks.one_of("ties", self.ties, ["random", "first"])
-        checks.instance_of("warm_start", self.warm_start, bool, "True or False")
-        if self.warm_start and self.discount is not None:
-            first = self.discount(0) if callable(self.discount) else self.discount
-            first = checks.as_floats("discount", first)
-            checks.require("discount", first, lambda x: x < 1, "below 1 for a warm start")
+        for option in ("initial_per_step", "warm_start"):
+            checks.instance_of(option, getattr(self, option), bool, "True or False")
+            if getattr(self, option) and self.discount is not None:
+                first = checks.as_floats("discount", self.at("discount", jnp.int32(0)))
+                checks.require("discount", first, lambda x: x < 1, f"below 1 with {option}")
 
     def init(self, player: Player, draw: Draw) -> Table:
-        return initial_table(self.initial, player, draw, self.initial_spread)
+        table = initial_table(self.initial, player, draw, self.initial_spread)
+        return self._for_ever(table) if self.initial_per_step else table
 
     def warmed(self, params: Table, random_play: Any) -> Table:
-        if not self.warm_start:
-            return params
-        return params + random_play() / (1 if self.discount is None else 1 - self.at("discount", 0))
+        return params + self._for_ever(random_play()) if self.warm_start else params
 
     def policy(self, t: Step, params: Table, observation: Observation) -> Policy:
         values = take(params, observation)
@@ -74,3 +75,7 @@ class ValueLearner(Learner):
     def ahead(self, params: Table, experience: Experience) -> Float[Array, ""]:
         """The value of what follows the step: by default that of the best next action."""
         return take(params, experience.next_observation).max()
+
+    def _for_ever(self, reward: Array) -> Array:
+        """The discounted value of getting `reward` at every step."""
+        return reward if self.discount is None else reward / (1 - self.at("discount", jnp.int32(0)))

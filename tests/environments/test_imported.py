@@ -66,7 +66,7 @@ def test_the_outcome_form_keeps_its_names(tmp_path, as_saved):
         (b'NFG 1 R "" { "a" "b" } { 2 2 }\n1 2 3', "line 2.*Expected numerical payoff"),
         (b'NFG 1 R "" { "a" "b" } { 1 1 }\n1 2 3', "Expected end-of-file"),
         (b'NFG 1 R "" { "a" } { 2 }\n1 2', "at least 2 players, got 1"),
-        (b'NFG 1 R "" { "Zo\xeb" "b" } { 1 1 }\n1 2', "UTF-8"),
+        (b'NFG 1 R "" { "Zo\xeb" "b" } { 1 1 }\n1 2', "'utf-8' codec can't decode"),
         (b"", "bad.nfg"),
     ],
 )

@@ -28,6 +28,18 @@ def test_a_markov_game_moves_and_pays_by_its_tables():
         assert_allclose(paid, rewards[:, s, a, b] + 0.5 * np.array(noise))
 
 
+def test_listing_few_successors_changes_no_run():
+    # A ring of six states, in which each action either moves or fails.
+    ring = np.stack([0.7 * np.roll(np.eye(6), way, 1) + 0.3 * np.eye(6) for way in (1, -1)], 1)
+    process = jf.MDP(ring, rng.random((6, 2, 6)), terminal=[2, 4])
+    learner = jf.QLearning(0.5, 1.0, discount=0.9, counterfactual=True)
+    unlisted = process.with_fields({"transitions": process.transitions})
+    few, every = (replay(jf.Learning(own, learner), 50) for own in (process, unlisted))
+    assert (len(few[1].offers[1]), len(every[1].offers[1])) == (2, 6)
+    assert [moment.state for moment in few] == [moment.state for moment in every]
+    assert_allclose(few[-1].params, every[-1].params)
+
+
 def test_q_learning_finds_the_values_of_an_episodic_process():
     transitions, rewards = rng.dirichlet(np.ones(4), (4, 2)), rng.random((4, 2, 4))
     optimal = np.zeros((4, 2))

@@ -175,7 +175,9 @@ def test_a_warm_start_values_each_action_against_a_random_rival():
 
 
 def test_spread_initial_values_are_uniform_and_independent():
-    learner = jf.QLearning(0.1, 1.0, initial=[1.0, 5.0], initial_spread=3.0)
+    learner = jf.QLearning(
+        0.1, 1.0, discount=0.5, initial=[0.5, 2.5], initial_spread=1.5, initial_per_step=True
+    )
     result = jf.simulate(jf.Learning(jf.stag_hunt(), learner), 0, 20_000)
     assert (abs(result.mean[0] - np.array([1, 5, 1, 5])) < 4 * result.mean_se[0]).all()
     assert (abs(result.cov[0] - 3 * np.eye(4)) < 4 * result.cov_se[0]).all()
@@ -193,7 +195,7 @@ def test_spread_initial_values_are_uniform_and_independent():
         (lambda: jf.QLearning(0.1, 1.0, initial=[0, np.nan]), "initial must be finite"),
         (lambda: jf.QLearning(0.1, 1.0, ties="last"), "ties must be one of 'random', 'first'"),
         (lambda: jf.QLearning(0.1, 1.0, counterfactual="no"), "counterfactual must be True or"),
-        (lambda: jf.QLearning(0.1, 1.0, discount=1, warm_start=True), "below 1 for a warm start"),
+        (lambda: jf.QLearning(0.1, 1.0, discount=1, warm_start=True), "below 1 with warm_start"),
         (lambda: jf.FrequencyAdjustedQLearning(0.1, 1.0, beta=0), r"beta must be in \(0, 1\]"),
         (lambda: jf.CrossLearning(0.1, worst=2), "best - worst must be greater than 0"),
         (lambda: jf.CrossLearning(0.1, initial=[0.5, 0.6]), "the sum of initial must be 1"),

@@ -1,0 +1,190 @@
+"""Every learner in every environment, through every solver.
+
+For each pair: simulation against `Exact()`, the default prediction against simulation, and the
+gradient of a simulation against differences. Compiling takes most of the time, some seconds a
+pair, so the tests run a subset. Name learners or environments to run only their pairs.
+"""
+
+import sys
+import time
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxrl_fluct as jf
+
+SHORT, LONG, RUNS = 3, 30, 40_000
+GRADIENT_BATCHES, GRADIENT_RUNS = 24, 2048
+# Over all pairs, some hundred thousand numbers are compared.
+STANDARD_ERRORS = 5.5
+# What a closure may miss by: of the largest standard deviation, and of the largest variance.
+MEAN_ALLOWANCE, COVARIANCE_ALLOWANCE = 0.05, 0.1
+
+
+def learners():
+    cooling = jf.ExponentialDecay(1.0, 0.05, 0.5)
+    return {
+        "boltzmann": jf.QLearning(0.1, cooling, discount=0.5),
+        "greedy": jf.QLearning(0.1, epsilon=0.3, discount=0.5),
+        "counterfactual": jf.QLearning(0.1, 0.5, discount=0.5, counterfactual=True),
+        "sarsa": jf.Sarsa(0.1, 0.5, discount=0.5),
+        "adjusted": jf.FrequencyAdjustedQLearning(0.5, 0.5, discount=0.5, beta=0.1),
+        "attraction": jf.ExperienceWeightedAttraction(0.5, 0.9, 0.8, 0.5, initial_experience=3),
+        "cross": jf.CrossLearning(0.05),
+        "gradient": jf.GradientBandit(0.2),
+        "no-baseline": jf.GradientBandit(0.1, baseline=False),
+        "natural": jf.NaturalPolicyGradient(0.01),
+    }
+
+
+def environments():
+    rng = np.random.default_rng(0)
+
+    def chain(*shape):
+        return rng.dirichlet(np.full(shape[0], 3.0), shape)
+
+    return {
+        "non-square": jf.MatrixGame(*rng.random((2, 2, 3))),
+        "delayed": jf.MatrixGame(*rng.random((2, 2, 2)), delayed=True, memory="others"),
+        "memory": jf.PricingDuopoly(2),
+        "noisy": jf.MatrixGame(*rng.random((2, 2, 2)), noise=0.2),
+        "three-players": jf.MatrixGame(*rng.random((3, 2, 2, 2))),
+        "markov": jf.MarkovGame(chain(2, 2, 2), rng.random((2, 2, 2, 2))),
+        "episodes": jf.MDP(chain(3, 2), rng.random((3, 2, 3)), terminal=2),
+        "gaussian": jf.Bandit([0.2, 0.8, 0.5], [0.3, 0.1, 0.2]),
+        "bernoulli": jf.BernoulliBandit([0.3, 0.7]),
+        "switching": jf.SwitchingBandit([[0.2, 0.8], [0.7, 0.4]], 0.1, bernoulli=True),
+        "instances": jf.RandomInstance(jf.BernoulliBandit([0.4, 0.6]), uniform={"means": 0.3}),
+    }
+
+
+def check(environment, *names):
+    """Hold these learners in this environment to the contract, and say how each part went."""
+    try:
+        model = jf.Learning(environments()[environment], *map(learners().get, names))
+    except ValueError as error:
+        assert "cross" in names and environment in ("noisy", "gaussian"), error
+        return ["incompatible"]
+    saves = [*range(1, SHORT + 1), LONG]
+    simulation = jf.simulate(model, LONG, RUNS, save_at=saves)
+    smooth = "greedy" not in names
+    if model.n_states is None:
+        assert _refuses(ValueError, "simulate", lambda: jf.predict(model, LONG))
+        return ["only simulated", _gradient(model, smooth, _simulated_slope)]
+
+    exact = jf.predict(model, SHORT, jf.Exact(), saves[:-1], throw=False)
+    # Quadrature cannot follow a greedy choice past the first noisy reward, and must say so.
+    assert exact.ok.all() or (exact.ok[0] and not smooth), exact.problem
+    _compare(simulation, exact, 0, 0)
+    prediction = jf.predict(model, LONG, save_at=saves, throw=False)
+    assert prediction.ok.all() or not smooth, prediction.problem
+    _compare(simulation, prediction, MEAN_ALLOWANCE, COVARIANCE_ALLOWANCE)
+    return [
+        f"exact to step {exact.steps[exact.ok].max()}",
+        "prediction agrees" if prediction.ok.all() else "prediction declined",
+        _gradient(model, smooth, _exact_slope),
+    ]
+
+
+def _compare(simulation, other, mean_allowance, covariance_allowance):
+    for save in np.flatnonzero(other.ok):
+        largest = np.max(simulation.var[save])
+        allowances = {"mean": mean_allowance * largest**0.5, "cov": covariance_allowance * largest}
+        for name, allowance in allowances.items():
+            gap = np.abs(getattr(simulation, name)[save] - getattr(other, name)[save])
+            noise = getattr(simulation, f"{name}_se")[save]
+            # An event that no run met leaves a standard error of zero.
+            unseen = 10 / RUNS * (largest if name == "cov" else largest**0.5) + 1e-12
+            excess = (gap / (STANDARD_ERRORS * noise + allowance + unseen)).max()
+            assert excess < 1, f"{name} at step {other.steps[save]}: {excess:.2f} times the limit"
+
+
+def _gradient(model, smooth, true_slope):
+    @jax.jit
+    def slope(key):
+        return jax.jvp(lambda x: _simulated(_moved(model, x), key), (0.0,), (1.0,))[1]
+
+    if not smooth:
+        assert _refuses(jf.BiasedGradient, "sensitivity", lambda: slope(0))
+        return "gradient refused"
+    mean, error = _mean_and_error(slope)
+    truth, own_error = true_slope(model)
+    # These standard errors come from few batches, so they are themselves uncertain.
+    excess = np.abs(mean - truth) / (1.3 * STANDARD_ERRORS * np.hypot(error, own_error) + 1e-7)
+    assert excess.max() < 1, f"gradient: {excess.max():.2f} times the limit"
+    assert (np.abs(truth) > 10 * error).any(), "the gradient is lost in its noise"
+    return "gradient right"
+
+
+def _moved(model, x):
+    """`model` with each number scaled by its own multiple of `x`, apart from rows that sum to 1."""
+    weights = iter(np.random.default_rng(0).uniform(0.5, 1.5, 100))
+
+    def move(path, leaf):
+        fixed = getattr(path[-1], "name", "") in ("transitions", "start_weights", "worst")
+        return leaf if fixed or not eqx.is_inexact_array(leaf) else leaf * (1 + next(weights) * x)
+
+    return jax.tree.map_with_path(move, model)
+
+
+def _moments(result):
+    return jnp.concatenate([result.mean[-1], result.var[-1]])
+
+
+def _simulated(model, key):
+    return _moments(jf.simulate(model, SHORT, GRADIENT_RUNS, key, save_at=[SHORT]))
+
+
+def _mean_and_error(estimate):
+    samples = np.array([estimate(key) for key in range(GRADIENT_BATCHES)])
+    return samples.mean(0), samples.std(0, ddof=1) / GRADIENT_BATCHES**0.5
+
+
+def _exact_slope(model, h=1e-5):
+    saves = list(range(1, SHORT + 1))
+    up, down = (_moments(jf.predict(_moved(model, x), SHORT, jf.Exact(), saves)) for x in (h, -h))
+    return (up - down) / (2 * h), 0
+
+
+def _simulated_slope(model, h=0.02):
+    def difference(key):
+        saves = [*range(1, SHORT + 1), LONG]
+        up, down = (jf.simulate(_moved(model, x), LONG, RUNS, 100 + key, saves) for x in (h, -h))
+        gaps = [getattr(up, name) - getattr(down, name) for name in ("mean", "var")]
+        return np.concatenate([gap[SHORT - 1] for gap in gaps]) / (2 * h)
+
+    return _mean_and_error(difference)
+
+
+def _refuses(kind, remedy, call):
+    try:
+        call()
+    except kind as error:
+        return remedy in str(error)
+    return False
+
+
+def main(chosen):
+    jax.config.update("jax_enable_x64", True)
+    if unknown := chosen - {*environments(), *learners()}:
+        sys.exit(f"choose from {[*environments(), *learners()]}, got {sorted(unknown)}")
+    places, names = ([n for n in own if n in chosen] or own for own in (environments(), learners()))
+    failures = 0
+    for environment in places:
+        for name in names:
+            start = time.perf_counter()
+            try:
+                verdict = ", ".join(check(environment, name))
+            except (AssertionError, ValueError, jf.UnreliableResult) as error:
+                verdict, failures = f"FAILED: {error}", failures + 1
+            elapsed = time.perf_counter() - start
+            print(f"{environment:14} {name:15} {elapsed:3.0f} s  {verdict}", flush=True)
+            jax.clear_caches()
+    print(f"{failures} of {len(places) * len(names)} pairs failed")
+    sys.exit(failures > 0)
+
+
+if __name__ == "__main__":
+    main(set(sys.argv[1:]))
