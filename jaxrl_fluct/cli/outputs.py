@@ -37,5 +37,5 @@ class Outputs:
     def write_figure(self, figure: "Figure", name: str) -> Path:
         path = self.figure_path(name)
         with writing(path, self.overwrite) as draft:
-            figure.savefig(draft, dpi=_DOTS_PER_INCH)
+            figure.savefig(draft, dpi=_DOTS_PER_INCH, bbox_inches="tight")
         return path

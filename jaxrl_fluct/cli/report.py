@@ -1,14 +1,20 @@
 """The tables and verdicts that `run` prints."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..experiments.agreement import TOLERANCE, agreement
-from ..results import Result, Simulation, Trajectory
+from ..results import Prediction, Reason, Result, Simulation, Stationary
 from .tables import number, print_table, with_error
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_MOST_METRICS = 5
 
 
 def print_report(
@@ -27,6 +33,10 @@ def print_report(
         _print_runs(simulation, coordinates)
     if "stationary" in results:
         _print_stationary(results["stationary"], coordinates)
+    if "sweep" in results:
+        faults["sweep"] = _print_sweep(results["sweep"])
+    if "sensitivity" in results:
+        print(f"\n{results['sensitivity']}")
     for label, fault in faults.items():
         if fault:
             print(f"\nUNRELIABLE {label}: {fault}")
@@ -34,7 +44,7 @@ def print_report(
 
 
 def _print_last_step(
-    simulation: Simulation | None, prediction: Trajectory | None, coordinates: Sequence[str]
+    simulation: Simulation | None, prediction: Prediction | None, coordinates: Sequence[str]
 ) -> None:
     either = simulation or prediction
     assert either is not None
@@ -63,16 +73,16 @@ def _print_last_step(
     print_table(title, {"": coordinates, **means, **stds, **quantiles})
 
 
-def _print_agreement(simulation: Simulation, prediction: Trajectory) -> str:
+def _print_agreement(simulation: Simulation, prediction: Prediction) -> str:
     """Print the prediction's error. Returns the fault if that is too large."""
     error, noise, _, disagrees = agreement(simulation, prediction)
     steps = np.asarray(simulation.steps)
     if np.isfinite(error).any() and simulation.runs > 1:
         worst = np.nanargmax(error)
         print(
-            f"Error of the predicted covariance: {_percent(error[-1])} at the last step, and at "
-            f"most {_percent(error[worst])} (step {steps[worst]:,}, where the simulation's own "
-            f"noise is {_percent(noise[worst])})."
+            f"The covariance by {prediction.method} is {_percent(error[-1])} off the simulation.\n"
+            f"Its largest error is {_percent(error[worst])}, at step {steps[worst]:,}, where "
+            f"the sampling noise is {_percent(noise[worst])}."
         )
     if not disagrees.any():
         return ""
@@ -99,14 +109,38 @@ def _print_runs(simulation: Simulation, coordinates: Sequence[str]) -> None:
         print(f"Note: {narrowed.dominance}.")
 
 
-def _print_stationary(state: Result, coordinates: Sequence[str]) -> None:
+def _print_stationary(state: Stationary, coordinates: Sequence[str]) -> None:
     chosen = [state.index(name) for name in coordinates]
     columns = {
         "": coordinates,
         "mean": list(map(number, np.asarray(state.mean)[chosen])),
         "s.d.": list(map(number, _std(np.asarray(state.var)[chosen]))),
     }
-    print_table(_marked("Stationary state", state.ok).replace("\n", ", "), columns)
+    mark = "" if state.ok else " (UNRELIABLE)"
+    print_table(f"Stationary state by {state.method}{mark}", columns)
+    if state.stable:
+        print(f"Relaxation time: {number(float(state.relaxation_time))} steps.")
+
+
+def _print_sweep(sweep: "xr.Dataset") -> str:
+    """Print a row for each cell. Returns the fault if any failed."""
+    ok = sweep["ok"]
+    places = np.indices(ok.shape).reshape(ok.ndim, -1)
+    columns = {str(dim): sweep[dim].values[row] for dim, row in zip(ok.dims, places, strict=True)}
+    for name, values in sweep.drop_vars(["ok", "reason"]).items():
+        labels = itertools.product(*(sweep[dim].values for dim in values.dims[ok.ndim :]))
+        for label, column in zip(labels, values.values.reshape(ok.size, -1).T, strict=True):
+            columns["\n".join(map(str, [name, *label]))] = column
+    shown = list(columns)[: ok.ndim + _MOST_METRICS]
+    hidden = len(columns) - len(shown)
+    title = f"Sweep of {ok.size:,} cells" + (
+        f" ({hidden:,} more columns are saved)" if hidden else ""
+    )
+    print_table(title, {name: [f"{value:.5g}" for value in columns[name]] for name in shown})
+    reasons = sweep["reason"].values[~ok.values]
+    if not len(reasons):
+        return ""
+    return f"{len(reasons):,} of {ok.size:,} cells failed: {Reason(int(reasons[0])).explain()}"
 
 
 def _marked(heading: str, is_sound: Any) -> str:

@@ -1,8 +1,7 @@
 """Python objects from the tables of an experiment file.
 
 A table with `type` calls the class or factory of that name, and one with `function` is the
-function itself. Their other keys are arguments. An empty table is None, and the type "dict"
-keeps the other keys as they are.
+function itself. Their other keys are arguments. Any other table is a dict, or None if empty.
 """
 
 import functools
@@ -36,9 +35,9 @@ class Builder:
             return [self.value(item, f"{place}.{index}") for index, item in enumerate(given)]
         if not isinstance(given, dict):
             return given
-        if given.get("type") == "dict":
-            return {k: self.value(v, f"{place}.{k}") for k, v in given.items() if k != "type"}
-        return self.object(given, place) if given else None
+        if any(kind in given for kind in _KINDS):
+            return self.object(given, place)
+        return {key: self.value(item, f"{place}.{key}") for key, item in given.items()} or None
 
     def object(self, table: Tables, place: str) -> Any:
         """The object or function that `table` names."""
@@ -53,7 +52,9 @@ class Builder:
         try:
             return _call(target, arguments)
         except (ValueError, TypeError) as error:
-            raise ValueError(f"[{place}] {error}") from error
+            bare = [key for key, item in arguments.items() if isinstance(item, dict)]
+            hint = f"; perhaps [{place}.{bare[0]}] needs a type" if bare else ""
+            raise ValueError(f"[{place}] {error}{hint}") from error
 
     def arguments(
         self,

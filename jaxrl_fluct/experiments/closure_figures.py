@@ -25,14 +25,14 @@ from .schema import read_experiment
 RUNS = 100_000
 _PANEL_INCHES = (4.6, 4.2)
 _GAME_PAIRS = [(0, 0), (1, 1), (2, 2), (0, 2)]
-_INSET_STEP_SIZES = (0.01, 0.025, 0.05, 0.075, 0.1)
+_INSET_STEP_SIZES = (0.02, 0.04, 0.06, 0.08, 0.1)
 
 
 class Comparison:
     """A simulation beside the paper's closure."""
 
     def __init__(self, model: Model, steps: int, runs: int, observable: Any = None) -> None:
-        shared = {"observable": observable, "throw": False}
+        shared = {"save_at": np.arange(0, steps + 1, 2), "observable": observable, "throw": False}
         self.simulation = jf.simulate(model, steps, runs, paths=10, **shared)
         self.closure = jf.predict(model, steps, method=jf.Taylor(), **shared)
 
@@ -100,6 +100,7 @@ def figure_3(runs: int = RUNS) -> Figure:
     points = simulated[-1][upper], solved[-1][upper]
     ax.errorbar(*points, xerr=errors[-1][upper], fmt="o", color=foreground(), fillstyle="none")
     ax.set(xlabel="simulated stationary covariance", ylabel="covariance by Eq. 16")
+    ax.locator_params(nbins=5)
 
     inset, entries = ax.inset_axes((0.62, 0.13, 0.35, 0.33)), []
     for (i, j), color in zip(_GAME_PAIRS, colors(len(_GAME_PAIRS)), strict=True):

@@ -1,10 +1,12 @@
 """One figure for all the results of an experiment."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from .. import plot
@@ -15,7 +17,7 @@ Panel = tuple[str, Callable[..., Any]]
 
 _COLUMNS = 3
 _PANEL_INCHES = (4.0, 3.5)
-_MOST_SWEEP_PANELS = 6
+_MOST_PANELS = 6
 
 
 def overview(results: dict[str, Any], coordinates: Sequence[str]) -> Figure:
@@ -63,3 +65,22 @@ def _others(results: dict[str, Any], names: Sequence[str]) -> Iterator[Panel]:
         yield "Waiting times", partial(plot.waiting_times, simulation)
     if "stationary" in results:
         yield "", partial(plot.covariance_matrix, results["stationary"], names)
+    if "sweep" in results:
+        yield from itertools.islice(_of_sweep(results["sweep"]), _MOST_PANELS)
+    if "sensitivity" in results:
+        for metric in results["sensitivity"].metrics[:_MOST_PANELS]:
+            yield "", partial(plot.sensitivity, results["sensitivity"], metric=metric)
+
+
+def _of_sweep(sweep: Any) -> Iterator[Panel]:
+    """Each variable over its first two dimensions, with a panel for each place along the rest."""
+    for name, values in sweep.drop_vars(["ok", "reason"]).items():
+        rest = values.dims[2:]
+        for place in np.ndindex(values.shape[2:]):
+            part = sweep.isel(dict(zip(rest, place, strict=True)))
+            labels = [sweep[dim].values[i] for dim, i in zip(rest, place, strict=True)]
+            title = ", ".join(
+                label if isinstance(label, str) else f"{dim} = {label:.4g}"
+                for dim, label in zip(rest, labels, strict=True)
+            )
+            yield title, partial(plot.sweep, part, name)

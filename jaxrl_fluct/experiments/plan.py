@@ -17,13 +17,14 @@ from ..model.survey import survey
 from ..model.timeline import saved_steps
 from .building import Builder
 from .metrics import LastStep
-from .schema import Experiment, SolverName, Study, Sweep
+from .schema import Experiment, Sensitivity, SolverName, Study, Sweep
 from .settings import Tables, with_setting
 from .spelling import unknown
 
 # The command decides these, and the top of the file the rest, alike for every solver.
 _OF_THE_COMMAND = ("model", "throw", "progress", "checkpoint", "checkpoint_seconds", "devices")
 _SHARED = {"steps": "steps", "save_at": "save_at", "observable": "observable", "seed": "key"}
+_PER_RUN = ("paths", "final", "quantiles", "average_from", "first_passage")
 # The solvers that can refuse a model go first, so that a refusal wastes no simulation.
 _LABELS: dict[SolverName, str] = {
     "predict": "prediction",
@@ -110,24 +111,30 @@ class Plan:
         # The sweep traces its values, which no domain check can see.
         for pick in (min, max):
             build(**{name: pick(values) for name, values in sweep.grid.items()})
-        options = self._study(sweep, "sweep") | self._long_work("sweep")
-        return functools.partial(jf.sweep, build, sweep.grid, **options)
+        metric, options = self._study(sweep, "sweep")
+        options |= self._long_work("sweep")
+        task = functools.partial(jf.sweep, build, sweep.grid, metric=metric, **options)
+        return (lambda: metric.labelled(task())) if isinstance(metric, LastStep) else task
 
-    def _sensitivity(self, study: Study) -> Callable[[], Any]:
-        return functools.partial(jf.sensitivity, self.model, **self._study(study, "sensitivity"))
+    def _sensitivity(self, study: Sensitivity) -> Callable[[], Any]:
+        metric, options = self._study(study, "sensitivity")
+        options |= {"parameters": study.parameters, "progress": self._progress}
+        named = metric.by_name if isinstance(metric, LastStep) else metric
+        return functools.partial(jf.sensitivity, self.model, named, **options)
 
-    def _study(self, study: Study, place: str) -> dict[str, Any]:
+    def _study(self, study: Study, place: str) -> tuple[Any, dict[str, Any]]:
+        """The metric, and the solver with its options. Those of its own section are inherited."""
         name, own = self.experiment.solver_of(study), study.model_extra or {}
         table = {**(getattr(self.experiment, name) or {}), **own}
         options = self._options(name, table, place, also_valid=list(type(study).model_fields))
         metric = self._builder.value(study.metric, f"{place}.metric")
         if not callable(metric):
-            metric = LastStep(
-                tuple(metric if isinstance(metric, list) else [metric]), self.coordinates
-            )
+            statistics = metric if isinstance(metric, list) else [metric]
+            metric = LastStep(tuple(statistics), self.coordinates)
+            options = {key: value for key, value in options.items() if key not in _PER_RUN}
             if "save_at" in options:
-                options["save_at"] = max(options["save_at"] or [options["steps"]])
-        return {"solver": getattr(jf, name), "metric": metric, **options}
+                options["save_at"] = [max(options["save_at"] or [options["steps"]])]
+        return metric, {"solver": getattr(jf, name), **options}
 
     def _options(
         self, name: SolverName, table: Tables, place: str, also_valid: list[str] | None = None

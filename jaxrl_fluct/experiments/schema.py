@@ -88,7 +88,12 @@ class Study(_Table):
     metric: Any = "total_variance"
 
 
+class Sensitivity(Study):
+    parameters: Annotated[list[str], BeforeValidator(_listed)] | None = None
+
+
 class Sweep(Study):
+    metric: Any = Field(default_factory=lambda: ["total_variance", "mean"])
     grid: Annotated[dict[str, Axis], Field(min_length=1), BeforeValidator(_dotted)]
 
 
@@ -107,7 +112,7 @@ class Experiment(_Table):
     predict: Tables | None = None
     stationary: Tables | None = None
     sweep: Sweep | None = None
-    sensitivity: Study | None = None
+    sensitivity: Sensitivity | None = None
 
     @pydantic.model_validator(mode="after")
     def _check_work(self) -> Self:

@@ -36,11 +36,7 @@ def compare(
     series.require_trajectory("simulation", simulation)
     series.require_trajectory("prediction", prediction)
     checks.one_of("statistic", statistic, _QUANTITIES)
-    if simulation.names != prediction.names:
-        raise ValueError(
-            "both results must have the same coordinates, so give both the same observable; "
-            f"got {list(simulation.names[:3])} and {list(prediction.names[:3])} first"
-        )
+    series.require_alike(simulation, prediction)
     steps, faults = np.asarray(prediction.steps), ~np.asarray(prediction.ok)
     if unreliable is not None and np.shape(unreliable) != steps.shape:
         raise ValueError(f"unreliable must have shape {steps.shape}, got {np.shape(unreliable)}")

@@ -36,7 +36,7 @@ def covariance_matrix(
     title = "stationary"
     if isinstance(result, Trajectory):
         series.require_trajectory("result", result)
-        row = _row(np.asarray(result.steps), step)
+        row = series.row_at(result, step)
         cov, ok, title = cov[row], ok[row], f"step {np.asarray(result.steps)[row]:,}"
     elif step is not None:
         raise ValueError(f"step must be left out for a stationary result, got {step}")
@@ -56,10 +56,3 @@ def covariance_matrix(
     ax.grid(False)
     ax.set_title(title if ok else f"{title} (unreliable)")
     return ax
-
-
-def _row(steps: np.ndarray, step: int | None) -> int:
-    row = len(steps) - 1 if step is None else int(np.abs(steps - step).argmin())
-    if step is not None and steps[row] != step:
-        raise ValueError(f"step must be a saved step, got {step}; the nearest is {steps[row]}")
-    return row

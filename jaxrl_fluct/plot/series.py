@@ -38,6 +38,23 @@ def require_trajectory(argument: str, result: Any) -> None:
         )
 
 
+def require_alike(first: Result, second: Result) -> None:
+    if first.names != second.names:
+        raise ValueError(
+            "all that is drawn must have the same coordinates, so use one observable throughout; "
+            f"got {list(first.names[:3])} and {list(second.names[:3])} first"
+        )
+
+
+def row_at(result: Trajectory, step: int | None) -> int:
+    """The position of `step` among the saved steps. None means the last."""
+    steps = np.asarray(result.steps)
+    row = len(steps) - 1 if step is None else int(np.abs(steps - step).argmin())
+    if step is not None and steps[row] != step:
+        raise ValueError(f"step must be a saved step, got {step}; the nearest is {steps[row]}")
+    return row
+
+
 def positions(result: Result, names: Names) -> list[int]:
     """Where the coordinates `names` are. Each is a name or a position, and None means all."""
     if names is None:
@@ -115,6 +132,8 @@ def finish(
     shading = shade(ax, steps, unreliable)
     ax.set(xlabel="step", ylabel=quantity)
     ax.margins(x=0)
+    if ax.get_xscale() == "linear":
+        ax.locator_params("x", integer=True)
     entries = [*_color_key(ax, labels), *(styles or [])]
     legend(ax, entries + ([(shading, "unreliable")] if shading else []))
     return ax

@@ -76,6 +76,37 @@ def test_an_unreliable_prediction_is_marked_and_the_simulation_kept(command, tem
     assert jf.load("out/results.nc")["simulation"].ok.all()
 
 
+def test_a_sweep_and_a_sensitivity_from_the_command_line(command, tmp_path):
+    status, output, errors = command(
+        *("run", write_walk(tmp_path), "--out", "out", "--unset", "simulate"),
+        *("--set", "predict.method=Taylor", "--set", "model.label=a/b"),
+        *("--sweep", "drift=1,2", "--sweep", "spread=1:100:3:log", "--sensitivity", "std"),
+    )
+    assert (status, errors) == (0, "")
+    assert ["2", "10", "1000", "20"] in [line.split() for line in output.splitlines()]
+    results = jf.load("out/results.nc")
+    sweep, table = results["sweep"], results["sensitivity"]
+    np.testing.assert_allclose(sweep["total_variance"], [[10, 1e3, 1e5]] * 2, rtol=1e-5)
+    np.testing.assert_allclose(sweep["mean"].sel(coordinate="a/b", spread=1), [10, 20], rtol=1e-5)
+    slopes = table["derivative"].sel(metric="std(a/b)", parameter=["drift", "spread"])
+    np.testing.assert_allclose(slopes, [0, 10**0.5], rtol=1e-5, atol=1e-5)
+
+
+def test_failed_cells_are_marked_and_the_rest_survive(command, tmp_path):
+    path = write_walk(tmp_path, "[sweep]\nsolver = 'stationary'\ngrid.model.pull = [0, 0.5]\n")
+    status, output, _ = command("run", path, "--out", "out", "--set", "sweep.method=Taylor")
+    assert status == 3 and "1 of 2 cells failed" in output
+    variances = jf.load("out/results.nc")["sweep"]["total_variance"]
+    np.testing.assert_allclose(variances, [np.nan, 4 / (1 - 0.5**2)], rtol=1e-5)
+
+
+def test_a_late_failure_keeps_the_simulation(command, tmp_path):
+    path = write_walk(tmp_path, "[sensitivity]\nmetric = { function = 'walks.py:broken' }\n")
+    status, _, errors = command("run", path, "--out", "out")
+    assert status == 1 and errors.startswith("error: KeyError: 'missing' (walks.py")
+    assert list(jf.load("out/results.nc")) == ["simulation"]
+
+
 def test_an_interrupted_write_leaves_no_half_file(command, tmp_path, monkeypatch):
     def half_written(figure, path, **options):
         path.write_text("half")
@@ -96,6 +127,8 @@ def test_an_interrupted_write_leaves_no_half_file(command, tmp_path, monkeypatch
         ("run delayed-game --set temperatur=1", "did you mean 'temperature'"),
         ("run delayed-game --set temperature", "--set must be NAME=VALUE"),
         ("run delayed-game --sweep temperature=1:2", "--sweep must be"),
+        ("run delayed-game --sweep temperature=0,1", "temperature must be greater than 0"),
+        ("run delayed-game --sensitivity varaince", "did you mean 'variance'"),
         ("run delayed-game --runs many", "runs must be a whole number"),
         ("run delayed-game --unset simulate --unset predict", "nothing to do"),
         ("run delayed-game --out walks.py/inside", "walks.py is a file"),
@@ -103,7 +136,7 @@ def test_an_interrupted_write_leaves_no_half_file(command, tmp_path, monkeypatch
         ("run delayed-game --processes 2", "a cluster needs all of"),
         ("run delayed-game --processes 2 --process-id 2 --coordinator 127.0.0.1:1", "below"),
         ("run delayed-game --processes 2 --process-id 0 --coordinator 127.0.0.1", "HOST:PORT"),
-        ("run walk.toml --set model={type='walks.py:broken',result=1}", "(walks.py, line 36)"),
+        ("run walk.toml --set model={type='walks.py:broken',result=1}", "(walks.py, line 32)"),
         ("reproduce 7", "unknown figure '7'"),
     ],
 )

@@ -28,9 +28,5 @@ def doubled(x, state):
     return {"twice": 2 * x}
 
 
-def last_mean(result, power=1):
-    return result.mean[-1, 0] ** power
-
-
 def broken(result):
     return {}["missing"]
