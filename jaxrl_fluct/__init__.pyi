@@ -64,8 +64,10 @@ from .model import setting as setting
 from .model import softmax as softmax
 from .model import split_index as split_index
 from .model import take as take
+from .prediction import Auto as Auto
 from .prediction import Exact as Exact
 from .prediction import Lyapunov as Lyapunov
+from .prediction import Mixture as Mixture
 from .prediction import Taylor as Taylor
 from .prediction import drift as drift
 from .prediction import mean_field as mean_field
@@ -76,9 +78,14 @@ from .results import MeanField as MeanField
 from .results import Prediction as Prediction
 from .results import Reason as Reason
 from .results import Result as Result
+from .results import Sensitivity as Sensitivity
 from .results import Simulation as Simulation
 from .results import Stationary as Stationary
+from .results import Tuning as Tuning
 from .results import UnreliableResult as UnreliableResult
 from .results import load as load
 from .results import save as save
+from .sensitivity import sensitivity as sensitivity
+from .sensitivity import sweep as sweep
+from .sensitivity import tune as tune
 from .simulation import simulate as simulate

@@ -27,15 +27,20 @@ def as_floats(
         array = jnp.asarray(float(value))
     else:
         try:
-            array = jnp.asarray(value)
+            # NumPy reads integers in 64 bits, which JAX would wrap or refuse.
+            array = (
+                value
+                if isinstance(value, Array)
+                else (jnp if is_traced(value) else np).asarray(value)
+            )
+            is_exact = array.dtype.kind in "biu"
+            array = jnp.asarray(array.astype(float) if is_exact else array)
         except (TypeError, ValueError) as error:
             raise TypeError(
                 f"{name} must be a number or a rectangular array of numbers, got {_brief(value)}"
             ) from error
         if jnp.iscomplexobj(array):
             raise TypeError(f"{name} must be real, got dtype {array.dtype}")
-        if not jnp.issubdtype(array.dtype, jnp.floating):
-            array = jnp.asarray(value, float)
     allowed = [ndim] if isinstance(ndim, int) else ndim
     if allowed is not None and array.ndim not in allowed:
         expected = " or ".join(f"a {n}-D array" if n else "a single number" for n in allowed)
@@ -85,6 +90,13 @@ def instance_of(name: str, value: Any, kind: type, expected: str) -> None:
     """Raise unless `value` is a `kind`, which `expected` describes to the user."""
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be {expected}, got {_brief(value)}")
+
+
+def require_callable(**functions: Any) -> None:
+    """Raise unless each argument is a function."""
+    for name, function in functions.items():
+        if not callable(function):
+            raise TypeError(f"{name} must be a function, got {_brief(function)}")
 
 
 def _brief(value: Any) -> str:

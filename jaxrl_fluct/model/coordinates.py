@@ -65,7 +65,9 @@ class Coordinates(eqx.Module):
     def __call__(self, t: Step, params: PyTree, state: Any) -> Float[Array, " d"]:
         if self.observable is None:
             return flatten(params, self.dtype)
-        return flatten([leaf for _, leaf in _named(self.observable(t, params, state))], self.dtype)
+        return flatten(
+            [leaf for _, leaf in named_leaves(self.observable(t, params, state))], self.dtype
+        )
 
 
 def flatten(tree: PyTree, dtype: np.dtype) -> Float[Array, " d"]:
@@ -97,14 +99,14 @@ def entry_names(named: list[tuple[str, Any]], unnamed: str) -> tuple[str, ...]:
 
 @traced_once
 def _observed_names(observable: RunFunction, params: PyTree, state: Any) -> tuple[str, ...]:
-    return entry_names(list(_named(observable(jnp.int32(0), params, state))), "value")
+    return entry_names(list(named_leaves(observable(jnp.int32(0), params, state))), "value")
 
 
-def _named(value: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
-    # JAX would sort a dict's keys, but users expect the order they wrote.
+def named_leaves(value: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
+    """The arrays in `value` with their names. Dicts keep the order written, which JAX would sort."""
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _named(item, f"{prefix}.{key}" if prefix else str(key))
+            yield from named_leaves(item, f"{prefix}.{key}" if prefix else str(key))
     else:
         yield from ((name, jnp.asarray(leaf)) for name, leaf in _by_path(value, prefix))
 

@@ -45,7 +45,8 @@ class Draw(abc.ABC):
 
         Ties break at random. The choice jumps as the values move, so the model is not smooth.
         """
-        return self._greedy(self._options("values", values, shape), jnp.asarray(epsilon))
+        options = self._options("values", values, shape)
+        return self._greedy(options, jnp.asarray(epsilon).astype(options.dtype))
 
     def normal(self, shape: ShapeLike = ()) -> Float[Array, "..."]:
         """Standard normal values."""

@@ -2,6 +2,7 @@
 
 from .base import Result, Trajectory
 from .prediction import MeanField, Prediction
+from .derivatives import Sensitivity, Tuning
 from .reliability import Reason, UnreliableResult
 from .simulation import DominatedStatistic, Simulation
 from .stationary import Stationary
@@ -13,9 +14,11 @@ __all__ = [
     "Prediction",
     "Reason",
     "Result",
+    "Sensitivity",
     "Simulation",
     "Stationary",
     "Trajectory",
+    "Tuning",
     "UnreliableResult",
     "load",
     "save",

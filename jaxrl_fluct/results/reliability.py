@@ -33,6 +33,7 @@ class Reason(enum.IntEnum):
     NOT_STABLE = 11
     NOT_CONVERGED = 12
     UNCHECKED = 13
+    INVALID_SETTING = 20
 
     def explain(self, step: int | None = None) -> str:
         """The cause and a remedy, in one line."""
@@ -43,6 +44,10 @@ class Reason(enum.IntEnum):
 
 _EXPLANATIONS = {
     Reason.OK: ("nothing is wrong", "use the result"),
+    Reason.INVALID_SETTING: (
+        "a setting of the model is outside its range",
+        "build that model alone to see which",
+    ),
     Reason.NON_FINITE: (
         "values became infinite or NaN",
         "use a smaller step size, fewer steps or float64, and keep schedules in their ranges",
@@ -68,8 +73,8 @@ _EXPLANATIONS = {
         "use simulate, or raise rtol",
     ),
     Reason.NOT_SMOOTH: (
-        "the rule jumps (a greedy choice, say), which derivatives cannot see",
-        "use Auto(), Exact() or simulate",
+        "the rule jumps (a greedy choice, say), which derivatives and quadrature misjudge",
+        "use simulate, or predict with Auto()",
     ),
     Reason.INVALID_STATE: (
         "the model reached a state outside range(n_states)",
@@ -88,7 +93,7 @@ _EXPLANATIONS = {
         "use predict or simulate",
     ),
     Reason.NOT_CONVERGED: (
-        "the closure has no fixed point near the mean field's",
+        "the closure reached no fixed point from the mean field's",
         "use Auto(), Lyapunov() or simulate",
     ),
     Reason.UNCHECKED: (
@@ -112,13 +117,14 @@ def vetted(result: ResultT, throw: bool) -> ResultT:
     if not throw:
         return result
     if checks.is_traced(result):
-        return _poisoned(result)
+        return poisoned(result)
     if not np.all(result.ok):
         raise UnreliableResult(result.problem, result)
     return result
 
 
-def _poisoned(result: ResultT) -> ResultT:
+def poisoned(result: ResultT) -> ResultT:
+    """`result` with NaN wherever `ok` is false."""
     changed = {}
     for name, dims in result.dimensions().items():
         values = getattr(result, name)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Int
 from ..results import Reason, Simulation
 from . import statistics
 from .kernel import Job
+from .sampling import nan_derivative_where
 from .totals import PerRun, Summary
 
 
@@ -74,10 +75,5 @@ def _flat(params: Any, xp: Any) -> Array:
     return xp.concatenate([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(params)], 1)
 
 
-@jax.custom_jvp
 def _without_derivative(value: Array) -> Array:
-    """`value`, with NaN for a derivative that would otherwise be biased."""
-    return value
-
-
-_without_derivative.defjvps(lambda tangent, *_: tangent * jnp.nan)
+    return nan_derivative_where(True, value)

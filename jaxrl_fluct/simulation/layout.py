@@ -58,6 +58,11 @@ class Layout:
             return over_lanes(function, self.pin, self.run_axis)
         return self.over_runs(function)
 
+    def fitted_to(self, runs: int) -> "Layout":
+        """The layout with as many tiles, and as little padding as whole vectors allow."""
+        needed = math.ceil(runs / math.ceil(runs / self.width))
+        return dataclasses.replace(self, width=min(self.width, 16 * math.ceil(needed / 16)))
+
     def for_tables(self) -> "Layout":
         return Layout("tables", _TABLE_TILE, max(self.capacity, _TABLE_TILE), self.on_cpu)
 

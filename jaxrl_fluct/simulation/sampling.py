@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -96,6 +97,8 @@ class SamplingDraw(Draw):
         index = self._settled(index, (total > 0) & (epsilon >= 0) & (epsilon <= 1), count)
         if self._scored:
             chose_best = _chosen(is_best, index) / is_best.sum(-1)
+            # Without exploration no run can show its effect, so that derivative is NaN.
+            epsilon = nan_derivative_where(epsilon == 0, epsilon)
             self._score(jnp.log(epsilon / count + (1 - epsilon) * chose_best))
         return index
 
@@ -126,6 +129,18 @@ class SamplingDraw(Draw):
 
     def _score(self, log_probabilities: Array) -> None:
         self.log_probability += log_probabilities.sum().astype(self.dtype)
+
+
+@jax.custom_jvp
+def nan_derivative_where(is_biased: Any, value: Array) -> Array:
+    """`value`, with NaN for a derivative that would otherwise be biased."""
+    return value
+
+
+@nan_derivative_where.defjvp
+def _nan_tangent(primals: tuple[Any, Array], tangents: tuple[Any, Array]) -> tuple[Array, Array]:
+    is_biased, value = primals
+    return value, tangents[1] * jnp.where(is_biased, jnp.nan, 1).astype(value.dtype)
 
 
 def _columns(array: Array) -> list[Array]:

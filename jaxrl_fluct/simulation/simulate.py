@@ -109,6 +109,7 @@ def simulate(
     keep = Keep(max(paths, quantile_runs), final)
     require_room(job, shapes, len(saves), runs, keep, workers)
     if traced:
+        job = job if tile else job.with_layout(job.layout.fitted_to(runs))
         job, summary, per_run, lost = _traced(job, shapes, steps, saves, runs, keep)
     else:
         driver = EagerDriver(_eager_job(job, tile), steps, saves, share, keep, local)
