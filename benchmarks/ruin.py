@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 import jaxrl_fluct as jf
+from jaxrl_fluct.learning.readings import Reading
 
 STEP_SIZES = 1e-4, 1e-3, 1e-2, 1e-1, 1.0
 BEST_P = 0.758669056479
@@ -19,7 +20,7 @@ def final(model, runs, observable="recommended_p", episodes=65_536):
     """Each run's last value of an observable."""
     steps = episodes // model.batch
     result = jf.simulate(model, steps, runs, 2024, [steps], observable, paths=runs, throw=False)
-    return np.asarray(result.paths)[:, 0, 0].astype(float)
+    return np.asarray(result.paths, float).squeeze()
 
 
 def median_regret(probabilities, **ruin):
@@ -40,22 +41,28 @@ def convergence(runs, episodes):
 
 def unflipped(runs=256):
     print(f"\nUnflipped, median regret of {runs} runs")
-    print("| initial step | scheduled | constant step |\n|---|---|---|")
+    print("| initial step | recommended | last iterate | constant step |\n|---|---|---|---|")
     ruin = jf.GamblersRuin(flipped=False)
     for step_size in STEP_SIZES:
-        models = [jf.Reinforce(ruin, step_size, scheduler=on) for on in (True, False)]
-        ours, constant = (median_regret(final(model, runs), flipped=False) for model in models)
-        print(f"| {step_size:g} | {ours:.1e} | {constant:.1e} |", flush=True)
+        model = jf.Reinforce(ruin, step_size)
+        constant = final(jf.Reinforce(ruin, step_size, scheduler=False), runs)
+        ends = *final(model, runs, Reading(model, ("recommended_p", "p"))).T, constant
+        cells = " | ".join(f"{median_regret(p, flipped=False):.1e}" for p in ends)
+        print(f"| {step_size:g} | {cells} |", flush=True)
 
 
 def moved_origin(runs=256):
-    print(f"\nBoth preferences moved by 1,000, {runs} runs")
-    print("| precision | median regret | moved | median change in p |\n|---|---|---|---|")
-    for bits in (32, 64):
-        with jax.enable_x64(bits == 64):
-            here, there = (final(jf.Reinforce(preferences=at), runs) for at in (0.0, 1000.0))
-        regrets = f"{median_regret(here):.1e} | {median_regret(there):.1e}"
-        print(f"| float{bits} | {regrets} | {np.median(np.abs(there - here)):.0e} |", flush=True)
+    """Sampling amplifies any rounding, so a step changed in its last digits is the control."""
+    print(f"\nA moved origin, {runs} runs")
+    print("| change | median regret | median change in p |\n|---|---|---|")
+    changes = {
+        "none": {},
+        "preferences + 1,000": {"preferences": 1000.0},
+        "step size + 0.0001%": {"step_size": 0.01000001},
+    }
+    ends = {name: final(jf.Reinforce(**settings), runs) for name, settings in changes.items()}
+    for name, p in ends.items():
+        print(f"| {name} | {median_regret(p):.1e} | {np.median(np.abs(p - ends['none'])):.1e} |")
 
 
 if __name__ == "__main__":

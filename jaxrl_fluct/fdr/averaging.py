@@ -25,16 +25,19 @@ def start_average(value: PyTree) -> Average:
     return Average(jnp.zeros((), jnp.int32), widen(value))
 
 
-def include(
-    average: Average, value: PyTree, restart: ArrayLike = False, hurry: ArrayLike = False
-) -> Average:
-    """The average with one more value, or with that value alone if `restart` is true.
+def restart(average: Average, when: ArrayLike) -> Average:
+    """The average, set to forget everything at its next value if `when` is true."""
+    return average._replace(length=jnp.where(when, 0, average.length))
+
+
+def include(average: Average, value: PyTree, hurry: ArrayLike = False) -> Average:
+    """The average with one more value.
 
     The n-th value weighs about n (n / (n + 64))^8. Linear weights cost a third more variance
     than equal ones, and the second factor wipes out a distant start. While `hurry` is true,
     weights grow as n^7 instead, so that the average keeps up with a trend.
     """
-    length = jnp.asarray(optax.safe_increment(jnp.where(restart, 0, average.length)))
+    length = jnp.asarray(optax.safe_increment(average.length))
     # Long runs are sampled, since a weight of 1 / n would be lost to rounding in float32.
     stride = 1 + length // _SAMPLES
     n = length.astype(jnp.float32)

@@ -9,7 +9,7 @@ import optax
 from jaxtyping import ArrayLike, PyTree
 
 from ..checks import as_floats, one_of, require
-from .averaging import Average, include, start_average
+from .averaging import Average, include, restart, start_average
 from .scheduler import read_schedule
 
 EXPLORATION_STEP = 0.2
@@ -81,10 +81,10 @@ def schedule_exploration(
             before, after = read_schedule(state.inner), read_schedule(inner_state)
             slope = include(slope, value * gradient)
             target = value * jnp.exp(jnp.where(after.cuts > before.cuts, -rate * slope.value, 0))
-            slope = slope._replace(length=jnp.where(after.scale == before.scale, slope.length, 0))
+            slope = restart(slope, when=after.scale != before.scale)
 
         target = jnp.clip(target, value * jnp.exp(-reach), value * jnp.exp(reach))
-        move = jnp.clip(target, _SMALLEST, _LARGEST[kind]) - value
+        move = jnp.clip(target, jnp.minimum(value, _SMALLEST), _LARGEST[kind]) - value
         updates = eqx.tree_at(where, updates, move.astype(gradient.dtype))
         return updates, ExplorationState(inner_state, slope)
 

@@ -8,9 +8,9 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from ..checks import as_floats, instance_of, require
-from .averaging import Average, include, start_average
+from .averaging import Average, include, restart, start_average
 from .spread import SpreadTest
-from .stationarity import StationarityTest
+from .stationarity import StationarityTest, Verdict
 from .steps import StepLog, applied_share, empty_log, is_unstable, record, rescale
 from .trees import require_floats, watched
 
@@ -102,38 +102,49 @@ def scale_by_fdr(
                 "params must be given, since scale_by_fdr watches them move: call "
                 "update(grads, state, params); got None"
             )
-        dtype = state.scale.dtype
-        verdict, test_state = judge.update(params, state.test)
-        log = record(state.log, watched(params), state.scale * watched(updates).astype(dtype))
-        unstable, applied, raised = is_unstable(log), applied_share(log), state.scale > 1
+        # Verdicts act from the next step on, so no pass over the parameters has to wait for them.
+        updates = jax.tree.map(lambda u: (state.scale * u).astype(jnp.result_type(u)), updates)
+        # Decisions have no derivative, and their square roots would turn a zero one into NaN.
+        seen, target = jax.lax.stop_gradient((params, optax.apply_updates(params, updates)))
+        verdict, test_state = judge.update(seen, state.test)
+        average = include(state.average, params, hurry=verdict.trending)
+        # XLA shares `target` with the caller's sum. Sampling the updates would make it store them.
+        log = record(state.log, watched(seen), watched(target))
 
-        slack = jnp.where(applied < _CLIPPED, applied, 1)
-        outgrown = raised & (log.typical > 4 * state.raised_size)
-        safe = (state.unstable_scale == 0) | (raise_by * state.scale < state.unstable_scale)
-        factor = jnp.where(verdict.drifting & safe & (applied > _UNCLIPPED), raise_by, 1)
-        factor = jnp.where(outgrown, 0.5, factor)
-        factor = jnp.where(verdict.stationary, cut_by * slack, factor)
-        # An unstable direction grows by (step size * curvature - 1), so this makes the product 1.
-        factor = jnp.where(unstable, 1 / (1 + log.growth), factor)
-        scale = jnp.clip(factor * state.scale, lowest, highest)
+        dtype, unstable = state.scale.dtype, is_unstable(log)
         # Underflow to zero would be final, for no raise could undo it.
-        scale = jnp.maximum(scale, jnp.finfo(dtype).tiny).astype(dtype)
-
-        log = rescale(log, scale / state.scale)
-        following = FDRState(
+        least = jnp.maximum(lowest, jnp.finfo(dtype).tiny)
+        factor = _factor(verdict, log, state, cut_by, raise_by)
+        scale = jnp.clip(factor * state.scale, least, highest).astype(dtype)
+        log, overreached = rescale(log, scale / state.scale), unstable & (state.scale > 1)
+        return updates, FDRState(
             scale=scale,
             cuts=state.cuts + (scale < state.scale),
             raises=state.raises + (scale > state.scale),
             statistic=jnp.asarray(verdict.statistic, dtype),
-            unstable_scale=jnp.where(unstable & raised, state.scale, state.unstable_scale),
+            unstable_scale=jnp.where(overreached, state.scale, state.unstable_scale),
             raised_size=jnp.where(scale > state.scale, log.typical, state.raised_size),
-            average=include(state.average, params, verdict.drifting | unstable, verdict.trending),
+            average=restart(average, when=verdict.drifting | unstable),
             log=log,
             test=test_state,
         )
-        return jax.tree.map(lambda u: (scale * u).astype(jnp.result_type(u)), updates), following
 
     return optax.GradientTransformation(init, update)
+
+
+def _factor(
+    verdict: Verdict, log: StepLog, state: FDRState, cut_by: Array, raise_by: Array
+) -> Float[Array, ""]:
+    """What to multiply the scale by. Later rules overrule earlier ones."""
+    scale, applied = state.scale, applied_share(log)
+    safe = (state.unstable_scale == 0) | (raise_by * scale < 0.75 * state.unstable_scale)
+    factor = jnp.where(verdict.drifting & safe & (applied > _UNCLIPPED), raise_by, 1)
+    outgrown = (scale > 1) & (log.typical > 4 * state.raised_size)
+    factor = jnp.where(outgrown, 0.5, factor)
+    slack = jnp.where(applied < _CLIPPED, applied, 1)
+    factor = jnp.where(verdict.stationary, cut_by * slack, factor)
+    # An unstable direction grows by (step size * curvature - 1), so this makes the product 1.
+    return jnp.where(is_unstable(log), 1 / (1 + log.growth), factor)
 
 
 def read_schedule(opt_state: optax.OptState) -> SchedulerStatus:

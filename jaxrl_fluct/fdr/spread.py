@@ -22,6 +22,8 @@ _UNPROVEN_LIMIT, _PROVEN_LIMIT = 0.06, 0.4
 _NARROW_TREND, _NARROW_DRIFT = 8.0, 40.0
 # A window must span this many times the momentum's memory to see past it.
 _MEMORIES = 12.0
+# A path this smooth has no noise to speak of, and its bends must not be mistaken for some.
+_SMOOTH = 0.1
 # Steps this anticorrelated overshoot already, and larger ones would be unstable.
 _OVERSHOOT = -0.2
 
@@ -105,5 +107,5 @@ def _is_carried(motion: Motion, length: Array, age: Array) -> Array:
     # In a window not much longer than the momentum's memory, `free` is poorly known and too low.
     doubt = _MEMORIES * motion.inertia / length
     margin = 1 + doubt + _NARROW_DRIFT * motion.narrowness * (1 + doubt / 3)
-    further = motion.travel > margin * motion.free
+    further = (motion.travel > margin * motion.free) | (motion.roughness < _SMOOTH)
     return further & (16 * length >= age) & (motion.correlation > _OVERSHOOT)

@@ -29,6 +29,11 @@ def dot(first: PyTree, second: PyTree) -> Float[Array, ""]:
     return jnp.asarray(sum(jax.tree.leaves(products)))
 
 
+def dots(*pairs: tuple[Array, Array]) -> Float[Array, " pairs"]:
+    """The inner product of each pair of vectors, in one reduction rather than many."""
+    return jnp.stack([first * second for first, second in pairs]).sum(axis=-1)
+
+
 def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
     """`jnp.where` on every leaf."""
     return jax.tree.map(lambda x, y: jnp.where(condition, x, y), if_true, if_false)

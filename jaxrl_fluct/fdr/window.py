@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from .trees import ratio
+from .trees import dots, ratio
 
 # Below this autocorrelation there is no momentum to measure, and its estimates are noise.
 _LEAST_CORRELATION = 0.2
@@ -22,10 +22,12 @@ class Window(NamedTuple):
     mean: Float[Array, " watched"]
     last_step: Float[Array, " watched"]
     older_step: Float[Array, " watched"]
+    travel: Float[Array, ""]  # the squared offset
     scatter: Float[Array, ""]  # sum of squared distances from the mean
     energy: Float[Array, ""]  # sum of squared steps
     lag_one: Float[Array, ""]  # sum of products of neighbouring steps
     lag_two: Float[Array, ""]
+    jerk: Float[Array, ""]  # sum of squared changes of step
     peak: Float[Array, ""]  # the largest squared step
     alignment: Float[Array, ""]  # `energy`, each term times cos^2(step, distance from the mean)
 
@@ -45,6 +47,8 @@ class Motion(NamedTuple):
     """Of neighbouring steps. It is negative when they overshoot."""
     narrowness: Float[Array, ""]
     """One over the effective number of directions in which the noise acts."""
+    roughness: Float[Array, ""]
+    """The summed squared changes of step, over the mean squared step. Noise keeps it above 1."""
     busy: Bool[Array, ""]
     """Whether enough of the steps moved for these figures to mean anything."""
 
@@ -52,7 +56,7 @@ class Motion(NamedTuple):
 def empty_window(position: Float[Array, " watched"]) -> Window:
     """A window that will start at the next position it is given."""
     vectors = [jnp.zeros_like(position) for _ in range(5)]
-    sums = [jnp.zeros((), position.dtype) for _ in range(6)]
+    sums = [jnp.zeros((), position.dtype) for _ in range(8)]
     return Window(jnp.zeros((), jnp.int32), *vectors, *sums)
 
 
@@ -62,12 +66,12 @@ def extend(window: Window, position: Float[Array, " watched"]) -> Window:
     weight = 1 / length.astype(position.dtype)
     start = jnp.where(window.length == 0, position, window.start)
     offset = position - start
-    step, deviation, before = (
-        offset - window.offset,
-        offset - window.mean,
-        window.offset - window.mean,
+    step, deviation = offset - window.offset, offset - window.mean
+    before = window.offset - window.mean
+    energy, lag_one, lag_two, along, distance, scatter, travel, jerk = dots(
+        *[(step, other) for other in (step, window.last_step, window.older_step, before)],
+        *[(vector, vector) for vector in (before, deviation, offset, step - window.last_step)],
     )
-    energy = jnp.sum(step**2)
     return Window(
         length=length,
         start=start,
@@ -75,19 +79,22 @@ def extend(window: Window, position: Float[Array, " watched"]) -> Window:
         mean=window.mean + weight * deviation,
         last_step=step,
         older_step=window.last_step,
-        scatter=window.scatter + (1 - weight) * jnp.sum(deviation**2),
+        travel=travel,
+        scatter=window.scatter + (1 - weight) * scatter,
         energy=window.energy + energy,
-        lag_one=window.lag_one + jnp.sum(step * window.last_step),
-        lag_two=window.lag_two + jnp.sum(step * window.older_step),
+        lag_one=window.lag_one + lag_one,
+        lag_two=window.lag_two + lag_two,
+        jerk=window.jerk + jnp.where(window.energy > 0, jerk, 0),
         peak=jnp.maximum(window.peak, energy),
-        alignment=window.alignment + _projected_square(step, before),
+        # Dividing before multiplying avoids a fourth power, which would underflow in float32.
+        alignment=window.alignment + along * ratio(along, distance),
     )
 
 
 def describe(window: Window) -> Motion:
     """The motion within a window."""
     length = jnp.maximum(window.length, 2).astype(window.energy.dtype)
-    steps, travel = length - 1, jnp.sum(window.offset**2)
+    steps, travel = length - 1, window.travel
     # Take out the mean step, which would otherwise pass for momentum.
     drift = travel / steps**2
     noise = jnp.maximum(window.energy - steps * drift, 0)
@@ -102,14 +109,9 @@ def describe(window: Window) -> Motion:
         correlation=first,
         # A few large jumps leave as much to chance as a few directions do.
         narrowness=jnp.minimum(ratio(window.alignment + window.peak / 4, window.energy, 1), 1),
+        roughness=ratio(steps * window.jerk, window.energy),
         busy=window.energy > _LEAST_EVENTS * window.peak,
     )
-
-
-def _projected_square(vector: Array, direction: Array) -> Array:
-    # Dividing before multiplying avoids a fourth power, which would underflow in float32.
-    along = jnp.sum(vector * direction)
-    return along * ratio(along, jnp.sum(direction**2))
 
 
 def _inertia(first: Array, second: Array, longest: Array) -> Array:

@@ -90,15 +90,20 @@ def test_the_temperature_term_cancels_the_rest_for_linear_preferences():
 
 
 def test_the_harmonic_test_is_not_fooled_by_noise_that_depends_on_the_parameters():
+    def parabola(x):
+        return x**2 / 2
+
     def noisy(x, key):
         return x**2 / 2 + x * jax.lax.stop_gradient(jnp.sqrt(1 + 2 * x**2)) * jax.random.normal(key)
 
     sizes = np.array([0.02, 0.2])
-    found = fdr.harmonic_test(noisy, lambda x: x**2 / 2, 0.0, sizes, steps=20_000)
+    found = fdr.harmonic_test(noisy, parabola, 0.0, sizes, steps=20_000)
     exact = sizes / (2 - 3 * sizes)
     assert (np.abs(found.gradient_square - exact) < 4 * found.gradient_square_se).all()
     assert found.gradient_square[1] > 1.25 * found.linear[1]
     assert (np.abs(found.anharmonicity) < 4 * found.anharmonicity_se).all()
+    with pytest.raises(ValueError, match="small enough to converge, got 5"):
+        fdr.harmonic_test(noisy, parabola, 0.0, np.array([0.1, 5]), steps=20_000)
 
 
 def test_the_harmonic_test_detects_a_loss_that_is_not_quadratic():
@@ -121,7 +126,6 @@ def test_the_harmonic_test_detects_a_loss_that_is_not_quadratic():
         (lambda: fdr.policy_gradient_relation(1.0, 1.0, 0.1, temperature=1.0), "together"),
         (lambda: fdr.gradient_moments([jnp.ones(2), jnp.ones(3)]), "share a first axis"),
         (lambda: fdr.harmonic_test(loss, mean_loss, jnp.zeros(2), [0.1]), "at least two"),
-        (lambda: fdr.harmonic_test(loss, mean_loss, jnp.zeros(2), [0.1, 5]), "converge, got 5"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

@@ -82,6 +82,14 @@ def test_raising_stops_at_the_edge_of_stability(float32):
     assert np.sum(curvatures * params[0] ** 2) < 1e-4 * np.sum(curvatures * 25)
 
 
+def test_a_raise_beyond_the_edge_is_undone_before_it_does_harm(float32):
+    for step_size in np.geomspace(1e-5, 0.1, 5):
+        params, _ = descend(
+            sgd, step_size, 0.9, np.inf, curvatures=np.logspace(-4, 0, 8), noise=1e-4
+        )
+        assert np.abs(params).max() < 5
+
+
 def test_a_warm_up_does_not_leave_the_step_raised(float32):
     _, schedule = descend(adamw, 0.3, STEPS)
     assert (schedule.raises > 0).all()
@@ -128,8 +136,7 @@ def test_a_users_test_drives_the_scale_within_its_bounds(settings, scale, cuts, 
 
 def test_updates_are_scaled_and_never_clipped():
     optimizer = fdr.scale_by_fdr()
-    updates, _ = optimizer.update(jnp.array([1e9]), optimizer.init(jnp.zeros(1)), jnp.zeros(1))
-    assert updates == 1e9
+    assert jax.jit(lambda x: optimizer.update(x, optimizer.init(x), x)[0])(1e9) == 1e9
 
 
 def test_wrappers_bfloat16_and_none_leaves_work_together(float32):
@@ -177,7 +184,7 @@ def test_a_checkpoint_resumes_exactly_with_runs_on_the_last_axis(tmp_path):
 
 def test_memory_is_one_copy_of_the_parameters_and_a_constant():
     state = jax.eval_shape(fdr.scale_by_fdr().init, jnp.zeros((1000, 1000)))
-    assert sum(leaf.size for leaf in jax.tree.leaves(state)) < 1_000_000 + 8000
+    assert sum(leaf.size for leaf in jax.tree.leaves(state)) < 1_010_000
 
 
 def explore(kind, slope, start, steps=12, **settings):

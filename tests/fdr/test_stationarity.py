@@ -128,8 +128,6 @@ def test_a_large_tree_is_watched_through_a_fair_sample():
 
 def test_a_long_average_keeps_moving_in_float32(float32):
     values = jnp.where(jnp.arange(300_000) < 100_000, 1.0, 1.001)
-    average, _ = jax.lax.scan(
-        lambda mean, x: (include(mean, x, False), None), start_average(1.0), values
-    )
+    average, _ = jax.lax.scan(lambda mean, x: (include(mean, x), None), start_average(1.0), values)
     # With weights growing linearly, the first third of the run holds a ninth of the weight.
     assert np.isclose(average.value - 1, 0.001 * 8 / 9, rtol=0.03)
