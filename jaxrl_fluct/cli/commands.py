@@ -132,7 +132,7 @@ def list_shipped() -> None:
 @app.command()
 def show(source: Source) -> None:
     """Print an experiment file, to start your own from."""
-    sys.stdout.write(catalogue.read_text(catalogue.locate(source)))
+    sys.stdout.buffer.write(catalogue.locate(source).read_bytes())
 
 
 @app.command()

@@ -1,6 +1,9 @@
 """The command's outermost layer: exit statuses, one-line errors and interruption."""
 
+import atexit
 import contextlib
+import gc
+import io
 import os
 import signal
 import sys
@@ -21,6 +24,10 @@ _EXPLAINED = (ValueError, TypeError, OSError)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # Collecting JAX's many objects at exit would take longer than a small simulation.
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _interruptible(), warnings.catch_warnings():
             warnings.showwarning = _show_warning

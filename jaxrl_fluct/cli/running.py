@@ -1,6 +1,7 @@
 """`run`: from a checked experiment to its tables and files."""
 
 import contextlib
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -61,5 +62,8 @@ def _remove_checkpoints(folder: Path) -> None:
     for label in _COSTLY:
         for file in [*folder.glob(f"{label}.npz"), *folder.glob(f"{label}.npz.[0-9]*")]:
             file.unlink()
+    # SIGKILL can leave the draft of a checkpoint behind.
+    for draft in folder.glob(".draft-*"):
+        shutil.rmtree(draft)
     with contextlib.suppress(OSError):
         folder.rmdir()

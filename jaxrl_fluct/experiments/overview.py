@@ -1,7 +1,6 @@
 """One figure for all the results of an experiment."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -22,18 +21,19 @@ _MOST_PANELS = 6
 
 def overview(results: dict[str, Any], coordinates: Sequence[str]) -> Figure:
     """A panel for each thing that `results`, as `Plan.run` labels them, can show."""
-    by_coordinate = list(_over_time(results, coordinates))
-    panels = [*by_coordinate, *_others(results, coordinates)]
-    rows = math.ceil(len(panels) / _COLUMNS)
-    columns = math.ceil(len(panels) / rows)
-    size = _PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * rows
+    over_time, others = list(_over_time(results, coordinates)), list(_others(results, coordinates))
+    rows = [over_time, *(others[i : i + _COLUMNS] for i in range(0, len(others), _COLUMNS))]
+    rows = [row for row in rows if row]
+    size = _PANEL_INCHES[0] * max(map(len, rows)), _PANEL_INCHES[1] * len(rows)
     figure = Figure(figsize=size, layout="constrained")
-    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(panels))]
-    for ax, (title, draw) in zip(axes, panels, strict=True):
-        draw(ax=ax)
-        if title:
-            ax.set_title(literal(title))
-    shared_legend(figure, axes[: len(by_coordinate)])
+    for row, strip in zip(rows, figure.subfigures(len(rows), squeeze=False).flat, strict=True):
+        axes = list(strip.subplots(1, len(row), squeeze=False).flat)
+        for ax, (title, draw) in zip(axes, row, strict=True):
+            draw(ax=ax)
+            if title:
+                ax.set_title(literal(title))
+        if row is over_time:
+            shared_legend(strip, axes)
     return figure
 
 

@@ -8,7 +8,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import SubFigure
 from matplotlib.legend import Legend
 from matplotlib.patches import Patch
 
@@ -43,7 +43,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> L
     return _made(ax, labelled, **options) if labelled else None
 
 
-def shared_legend(figure: Figure, axes: Sequence[Axes]) -> None:
+def shared_legend(figure: SubFigure, axes: Sequence[Axes]) -> None:
     """Replace the legends of `axes`, whose colours mean the same, by one below `figure`."""
     labelled = {}
     for ax in axes:
@@ -52,7 +52,9 @@ def shared_legend(figure: Figure, axes: Sequence[Axes]) -> None:
             own.remove()
     if labelled:
         longest = max(map(len, labelled))
-        fitting = int(figure.get_figwidth() * 72 / mpl.rcParams["font.size"] / (5 + 0.6 * longest))
+        fitting = int(
+            figure.bbox.width / figure.dpi * 72 / mpl.rcParams["font.size"] / (5 + 0.6 * longest)
+        )
         _made(figure, labelled, loc="outside lower center", ncols=max(1, fitting), frameon=False)
 
 
@@ -71,7 +73,7 @@ def _entries(ax: Axes) -> dict[str, Any]:
     )
 
 
-def _made(parent: Axes | Figure, labelled: dict[str, Any], **options: Any) -> Legend:
+def _made(parent: Axes | SubFigure, labelled: dict[str, Any], **options: Any) -> Legend:
     # Matplotlib can drop a label that starts with an underscore, so the texts are set afterwards.
     made = parent.legend(list(labelled.values()), ["label"] * len(labelled), **options)
     for text, label in zip(made.get_texts(), labelled, strict=True):

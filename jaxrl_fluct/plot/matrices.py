@@ -33,11 +33,11 @@ def covariance_matrix(
         series.full_cov(result),
         np.asarray(result.ok),
     )
-    title = "stationary"
+    title = "Stationary state"
     if isinstance(result, Trajectory):
         series.require_trajectory("result", result)
         row = series.row_at(result, step)
-        cov, ok, title = cov[row], ok[row], f"step {np.asarray(result.steps)[row]:,}"
+        cov, ok, title = cov[row], ok[row], f"Step {np.asarray(result.steps)[row]:,}"
     elif step is not None:
         raise ValueError(f"step must be left out for a stationary result, got {step}")
     matrix = cov[np.ix_(chosen, chosen)]
