@@ -8,10 +8,10 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Int
 
+from ..model import Step
 from ..results import Reason
 from .dynamics import Dynamics, first_fault
 from .expansion import einsum
-from .field import Field
 from .gaussians import Gaussians
 from .lyapunov import Linearised
 from .matrices import size_of
@@ -22,14 +22,21 @@ MAX_TERMS = 2**27
 _MOST_ITERATIONS = 12
 
 
-def count_unknowns(dynamics: Dynamics) -> int:
-    return dynamics.n_states * (1 + dynamics.size + dynamics.size**2)
+def fits(method: Taylor, dynamics: Dynamics) -> bool:
+    """Whether the moments are few enough for Newton's method."""
+    unknowns = dynamics.n_states * (1 + dynamics.size + dynamics.size**2)
+    return unknowns <= MAX_UNKNOWNS and unknowns * method.cost(dynamics) <= MAX_TERMS
 
 
 def taylor_fixed_point(
-    method: Taylor, field: Field, linear: Linearised
+    method: Taylor, dynamics: Dynamics, t: Step, linear: Linearised
 ) -> tuple[Gaussians, Int[Array, ""]]:
     """The conditional moments that one step of the closure leaves alone, and any fault in them."""
+    if not fits(method, dynamics):
+        raise ValueError(
+            f"model is too large for the fixed point of Taylor(), with {dynamics.size:,} "
+            f"parameters in {dynamics.n_states:,} states; use Lyapunov() or Auto()"
+        )
     centre, null = lax.stop_gradient(linear.point), linear.null
     weight, _, cov = lax.stop_gradient(linear.by_state)
     no_offset = jnp.zeros_like(linear.by_state.mean)
@@ -39,7 +46,7 @@ def taylor_fixed_point(
 
     def residual(flat: Array) -> Array:
         sums = unravel(flat)
-        after = method.advance(field.dynamics, field.t, centre, sums.conditional())[0]
+        after = method.advance(dynamics, t, centre, sums.conditional())[0]
         # A step keeps these totals whatever they are, so they are pinned to their first values.
         excess = Sums(
             sums.mass.sum() - 1,

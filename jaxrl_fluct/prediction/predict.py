@@ -10,16 +10,16 @@ from ..model.coordinates import Coordinates, Observable
 from ..model.timeline import saved_steps
 from ..results import Prediction
 from ..results.reliability import vetted
+from .auto import Auto, predicted_and_checked
 from .dynamics import Dynamics
 from .method import Method, guarded, predicted
 from .readout import Readout
-from .taylor import Taylor
 
 
 def predict(
     model: Model,
     steps: int,
-    method: Method = Taylor(),
+    method: Method | Auto = Auto(),  # noqa: B008
     save_at: Sequence[int] | np.ndarray | None = None,
     observable: Observable = None,
     *,
@@ -35,11 +35,15 @@ def predict(
             The mean of a boolean is the probability of that event.
         throw: if false, return raw values with `ok` false instead of raising `UnreliableResult`.
     """
-    checks.instance_of("method", method, Method, "Auto(), Taylor(), Mixture(n) or Exact()")
+    checks.instance_of("method", method, Method | Auto, "Auto(), Taylor(), Mixture(n) or Exact()")  # pyright: ignore[reportArgumentType]
     dynamics = Dynamics(model)
     saves = tuple(saved_steps(steps, save_at)[1].tolist())
     coordinates = Coordinates(model, dynamics.shapes, observable)
-    result = predicted(method, model, coordinates, saves)
+    if isinstance(method, Auto):
+        result = predicted_and_checked(method, dynamics, coordinates, saves, observable)
+        method = method.methods(dynamics, saves[-1])[0]
+    else:
+        result = predicted(method, model, coordinates, saves)
     if checks.is_traced(result):
         readout = Readout(dynamics, coordinates)
         result = guarded(result, readout, method.hides_jumps(dynamics, readout))

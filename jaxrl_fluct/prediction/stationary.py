@@ -1,6 +1,7 @@
 """`stationary`: check the request, solve, and vet the result."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import equinox as eqx
@@ -13,21 +14,23 @@ from ..model import Model, Step
 from ..model.coordinates import Coordinates, Observable, param_names
 from ..results import Reason, Stationary
 from ..results.reliability import vetted
-from . import fixed_point
-from .dynamics import Dynamics, either, first_fault, require_within
+from . import accuracy, fixed_point, long_run
+from .auto import Auto, mixtures
+from .dynamics import Dynamics, either, first_fault
 from .field import Field
-from .lyapunov import Lyapunov, linearise
+from .lyapunov import Linearised, Lyapunov, linearise
 from .mean_field import as_flat, as_step
-from .method import guarded
+from .method import detached, guarded
+from .mixture import Mixture
 from .readout import Readout
 from .taylor import Taylor
 
-StationaryMethod = Lyapunov | Taylor
+StationaryMethod = Auto | Lyapunov | Taylor | Mixture
 
 
 def stationary(
     model: Model,
-    method: StationaryMethod = Lyapunov(),
+    method: StationaryMethod = Auto(),  # noqa: B008
     observable: Observable = None,
     *,
     start: Any = None,
@@ -38,7 +41,8 @@ def stationary(
     """The moments that `model` settles to, found without stepping through the transient.
 
     Args:
-        method: `Auto()`, which checks itself, `Lyapunov()`, or `Taylor()` for its fixed point.
+        method: `Auto()`, which checks itself, `Lyapunov()`, or the fixed point of `Taylor()` or
+            `Mixture(n)`.
         observable: what to report in place of `params`, as for `predict`.
         start: search only from these parameters, flat or shaped like `params`. Pass a row of
             `stable_points` to study that point by itself.
@@ -46,13 +50,19 @@ def stationary(
         t: the step at which to hold a model that changes with time, as under a schedule.
         throw: if false, return raw values with `ok` false instead of raising `UnreliableResult`.
     """
-    checks.instance_of("method", method, StationaryMethod, "Auto(), Lyapunov() or Taylor()")  # pyright: ignore[reportArgumentType]
+    checks.instance_of(
+        "method", method, StationaryMethod, "Auto(), Lyapunov(), Taylor() or Mixture(n)"
+    )  # pyright: ignore[reportArgumentType]
     dynamics = Dynamics(model)
     dynamics.refuse_stopping("stationary")
     coordinates = Coordinates(model, dynamics.shapes, observable)
     start = None if start is None else as_flat("start", start, dynamics)
     starts = None if starts is None else checks.as_count("starts", starts, least=1, most=1024)
-    result = _solved(method, model, coordinates, start, starts, None if t is None else as_step(t))
+    linear, t = _linearised(model, start, starts, None if t is None else as_step(t))
+    if isinstance(method, Auto):
+        result = _checked(method, dynamics, coordinates, t, linear, start)
+    else:
+        result = _solved(method, model, coordinates, t, linear)
     if checks.is_traced(result):
         readout = Readout(dynamics, coordinates)
         result = guarded(result, readout, dynamics.jumps or readout.jumps)
@@ -62,38 +72,68 @@ def stationary(
     return vetted(result, throw)
 
 
-@eqx.filter_jit
-def _solved(
-    method: StationaryMethod,
-    model: Model,
+def _checked(
+    auto: Auto,
+    dynamics: Dynamics,
     coordinates: Coordinates,
+    t: Step,
+    linear: Linearised,
     start: Array | None,
-    starts: int | None,
-    t: Step | None,
 ) -> Stationary:
+    """The answer of the first method that agrees with a simulation, or else of the best."""
+    closure = [Taylor()] if fixed_point.fits(Taylor(), dynamics) and not dynamics.jumps else []
+    methods = [Lyapunov(), *closure, *mixtures(dynamics)[:2]]
+
+    def attempt(method: Any) -> Stationary:
+        result = _solved(method, dynamics.model, coordinates, t, linear)
+        return dataclasses.replace(result, methods=tuple(map(repr, methods)))
+
+    reference = long_run.reference(
+        *detached((dynamics.model, coordinates, t, linear, start)), auto.rtol, auto.effort
+    )
+    attempts = [functools.partial(attempt, method) for method in methods]
+    result, verdict, choice = accuracy.best_of(attempts, reference, auto.rtol)
+    return dataclasses.replace(result, error=verdict.error, reason=verdict.reason, choice=choice)
+
+
+@eqx.filter_jit
+def _linearised(
+    model: Model, start: Array | None, starts: int | None, t: Step | None
+) -> tuple[Linearised, Step]:
     dynamics = Dynamics(model)
     if t is None and dynamics.depends_on_time:
         raise ValueError(
             "model changes with the step t (through a schedule, say), so it has no stationary "
             "state; pass t= to hold it at one step, or use predict"
         )
-    field, readout = (
-        Field(dynamics, jnp.int32(0) if t is None else t),
-        Readout(dynamics, coordinates),
-    )
+    field = Field(dynamics, jnp.int32(0) if t is None else t)
     linear = linearise(field, start, starts)
-    by_state, fault = linear.by_state, linear.fault
+    # A rule that jumps can hover on a boundary, where the mean field has no rest point.
+    unfound = {Reason.NOT_SMOOTH: dynamics.jumps & (linear.rest.n_stable == 0)}
+    return linear._replace(fault=either(first_fault(unfound), linear.fault)), field.t
+
+
+@eqx.filter_jit
+def _solved(
+    method: Lyapunov | Taylor | Mixture,
+    model: Model,
+    coordinates: Coordinates,
+    t: Step,
+    linear: Linearised,
+) -> Stationary:
+    dynamics = Dynamics(model)
+    readout = Readout(dynamics, coordinates)
     if isinstance(method, Taylor):
-        unknowns, remedy = fixed_point.count_unknowns(dynamics), "use Lyapunov()"
-        require_within("the moments of Taylor()", unknowns, fixed_point.MAX_UNKNOWNS, remedy)
-        terms = unknowns * method.cost(dynamics)
-        require_within("the terms of Taylor()'s Jacobian", terms, fixed_point.MAX_TERMS, remedy)
-        by_state, closure_fault = fixed_point.taylor_fixed_point(method, field, linear)
-        fault, seen = either(fault, closure_fault), readout.expanded(field.t, by_state)
+        by_state, fault = fixed_point.taylor_fixed_point(method, dynamics, t, linear)
+        seen = readout.expanded(t, by_state)
+    elif isinstance(method, Mixture):
+        components, fault = long_run.relaxed(method, dynamics, t, linear)
+        seen = readout.integrated(t, components)
     else:
-        seen = readout.integrated(field.t, jax.tree.map(lambda leaf: leaf[:, None], by_state))
+        components = jax.tree.map(lambda leaf: leaf[:, None], linear.by_state)
+        seen, fault = readout.integrated(t, components), 0
     whole = seen.pooled()
-    fault = either(first_fault({Reason.NOT_SMOOTH: dynamics.jumps}), fault)
+    fault = either(linear.fault, fault)
     finite = jnp.isfinite(whole.mean).all() & jnp.isfinite(whole.var).all()
     return Stationary(
         names=coordinates.names,
@@ -103,7 +143,7 @@ def _solved(
         mean=whole.mean,
         var=whole.var,
         cov=whole.cov if whole.is_full else None,
-        reason=first_fault({Reason.NON_FINITE: ~finite}, fault),
+        reason=first_fault({Reason.NON_FINITE: ~finite, Reason.NOT_SMOOTH: dynamics.jumps}, fault),
         state_probability=seen.weight,
         n_stable=linear.rest.n_stable,
         stable_points=linear.rest.stable,
