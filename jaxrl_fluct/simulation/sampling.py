@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 from ..model.draw import Draw, Shape
 from ..model.small_axes import softmax_weights
 from ..model.survey import Site
+from . import fusion
 from .fusion import Pin
 from .generator import random_words, to_uniform
 
@@ -58,8 +59,10 @@ class SamplingDraw(Draw):
         pairs = _uniform_pairs(sites)
         self._spare_keys = iter(keys[pairs:])
         words = random_words(keys[:pairs], run, t)
+        # A fusion that reads the generator at several entries takes exponentially long to compile.
+        store = fusion.pin if pairs > 1 else pin
         # As one complex array, both words come from a single pass of the generator.
-        both = pin(lax.complex(*(to_uniform(word, dtype) for word in words)))
+        both = store(lax.complex(*(to_uniform(word, dtype) for word in words)))
         self._uniforms, self._used = jnp.concatenate([both.real, both.imag]), 0
 
     def _uniform(self, shape: Shape) -> Float[Array, "..."]:
