@@ -15,9 +15,9 @@ class Launcher(NamedTuple):
 
     name: str
     marker: str
-    count: str
-    index: str
-    index_on_host: str
+    size: str
+    rank: str
+    rank_on_host: str
 
 
 _LAUNCHERS = [
@@ -50,9 +50,9 @@ def join(coordinator: str | None, count: int | None, index: int | None, heartbea
     launcher = next((each for each in _LAUNCHERS if each.marker in os.environ), None)
     device = None
     if launcher is not None:
-        count = int(os.environ.get(launcher.count, 1)) if count is None else count
-        index = int(os.environ.get(launcher.index, 0)) if index is None else index
-        device = int(os.environ.get(launcher.index_on_host, 0))
+        count = int(os.environ.get(launcher.size, 1)) if count is None else count
+        index = int(os.environ.get(launcher.rank, 0)) if index is None else index
+        device = int(os.environ.get(launcher.rank_on_host, 0))
     if count == 1 or (coordinator, count, index) == (None, None, None):
         return
     if count is None or index is None or (coordinator is None and launcher is None):

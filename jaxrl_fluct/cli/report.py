@@ -40,6 +40,8 @@ def print_report(
     for label, fault in faults.items():
         if fault:
             print(f"\nUNRELIABLE {label}: {fault}")
+    if any("float64" in fault for fault in faults.values()):
+        print("To run in float64, pass --set precision=float64.")
     return not any(faults.values())
 
 
@@ -68,7 +70,9 @@ def _print_last_step(
         source = _marked("predicted", is_sound)
         means[f"mean\n{source}"] = list(map(number, np.asarray(prediction.mean)[-1, chosen]))
         stds[f"s.d.\n{source}"] = list(map(number, _std(np.asarray(prediction.var)[-1, chosen])))
-    runs = f", over {simulation.runs:,} runs (standard errors in brackets)" if simulation else ""
+    runs = ""
+    if simulation is not None and simulation.runs > 1:
+        runs = f", over {simulation.runs:,} runs (standard errors in brackets)"
     title = f"At step {np.asarray(either.steps)[-1]:,}{runs}"
     print_table(title, {"": coordinates, **means, **stds, **quantiles})
 
@@ -77,7 +81,7 @@ def _print_agreement(simulation: Simulation, prediction: Prediction) -> str:
     """Print the prediction's error. Returns the fault if that is too large."""
     error, noise, _, disagrees = agreement(simulation, prediction)
     steps = np.asarray(simulation.steps)
-    if np.isfinite(error).any() and simulation.runs > 1:
+    if np.isfinite(error[-1]) and simulation.runs > 1:
         worst = np.nanargmax(error)
         print(
             f"The covariance by {prediction.method} is {_percent(error[-1])} off the simulation.\n"

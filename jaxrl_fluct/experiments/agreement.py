@@ -8,6 +8,7 @@ from ..results import Simulation, Trajectory
 
 TOLERANCE = 0.1
 _STANDARD_ERRORS = 3
+_FEWEST_RUNS = 100
 
 
 class Agreement(NamedTuple):
@@ -47,7 +48,9 @@ def agreement(simulation: Simulation, prediction: Trajectory) -> Agreement:
         shift, shift_noise = relative("mean", np.sqrt(_rows(simulation.var).sum(-1)), rounding)
     mean_is_close = shift <= TOLERANCE + _STANDARD_ERRORS * shift_noise
     is_close = mean_is_close & (error <= TOLERANCE + _STANDARD_ERRORS * noise)
-    can_judge = np.asarray(simulation.ok) & np.isfinite(noise) & (noise > 0)
+    # Standard errors mean little for a handful of runs, or for an event that no run has met.
+    has_errors = simulation.runs >= _FEWEST_RUNS and (noise > 0).any()
+    can_judge = np.asarray(simulation.ok) & np.isfinite(noise) & has_errors
     return Agreement(error, noise, can_judge & ~mean_is_close, can_judge & ~is_close)
 
 

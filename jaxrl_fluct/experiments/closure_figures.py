@@ -162,8 +162,8 @@ def _stationary(step_size: float, runs: int) -> np.ndarray:
     # The slowest mode relaxes in about 5 / step_size steps.
     steps = round(50 / step_size)
     simulation = jf.simulate(model, steps, runs, save_at=[steps], throw=False)
-    solved = jf.stationary(model, method=jf.Lyapunov())
-    return np.stack([np.asarray(simulation.cov)[0], np.asarray(simulation.cov_se)[0], solved.cov])
+    solved = np.asarray(jf.stationary(model, method=jf.Lyapunov()).cov)
+    return np.stack([np.asarray(simulation.cov)[0], np.asarray(simulation.cov_se)[0], solved])
 
 
 def _gap(params: Any, state: Any) -> dict[str, Any]:

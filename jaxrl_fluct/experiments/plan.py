@@ -108,7 +108,10 @@ class Plan:
                 tables = with_setting(tables, name, value)
             return self._model(tables["model"])
 
-        # The sweep traces its values, which no domain check can see.
+        for name in sweep.grid:
+            if name in (*_SHARED, "runs") and name not in self.experiment.model:
+                raise ValueError(f"a sweep can vary only the model's settings, got {name!r}")
+        # The sweep traces its values, which the model's own checks cannot see.
         for pick in (min, max):
             build(**{name: pick(values) for name, values in sweep.grid.items()})
         metric, options = self._study(sweep, "sweep")

@@ -133,7 +133,7 @@ class Experiment(_Table):
         return [name for name in SOLVERS if getattr(self, name) is not None]
 
     def solver_of(self, study: Study) -> SolverName:
-        return study.solver or next(iter(self.solvers), SOLVERS[0])
+        return study.solver or (self.solvers or SOLVERS)[0]
 
 
 def read_experiment(

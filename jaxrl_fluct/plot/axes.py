@@ -105,8 +105,8 @@ def shade(ax: Axes, positions: Any, marked: Any) -> Patch | None:
     edges = np.concatenate([positions[:1], (positions[1:] + positions[:-1]) / 2, positions[-1:]])
     stretches = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
     patches = [
-        ax.axvspan(edges[begin], edges[end], color=foreground(), alpha=0.12, linewidth=0, zorder=0)
-        for begin, end in stretches
+        ax.axvspan(begin, end, color=foreground(), alpha=0.12, linewidth=0, zorder=0)
+        for begin, end in edges[stretches].tolist()
     ]
     return patches[0] if patches else None
 

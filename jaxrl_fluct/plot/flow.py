@@ -25,7 +25,7 @@ def paths_from(
     """The path of the coordinates `pair` from each of the `points`, with NaN where it fails."""
     coordinates = Coordinates(model, survey(model), observable)
     saves = tuple(saved_along(steps).tolist())
-    return np.asarray(_paths(model, coordinates, tuple(pair), saves, points))
+    return np.asarray(_paths(model, coordinates, tuple(pair), saves, jnp.asarray(points)))
 
 
 def saved_along(steps: int) -> np.ndarray:

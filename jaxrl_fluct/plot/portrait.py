@@ -66,7 +66,8 @@ def phase_portrait(
     if at is None:
         at = [min(np.asarray(result.steps)[-1] for result in results.values())] if results else []
     rows = {
-        label: [series.row_at(r, step) for step in np.ravel(at)] for label, r in results.items()
+        label: [series.row_at(r, step) for step in np.ravel(at).tolist()]
+        for label, r in results.items()
     }
     path = np.where(np.asarray(own.ok)[:, None], np.asarray(own.mean)[:, pair], np.nan)
     if limits is None:

@@ -70,7 +70,7 @@ def test_a_refusal_to_overwrite_comes_before_the_work(command, tmp_path, monkeyp
 )
 def test_an_unreliable_prediction_is_marked_and_the_simulation_kept(command, temperature, cause):
     arguments = "--set", f"temperature={temperature}", "--runs", 20_000, "--out", "out"
-    status, output, _ = command("run", "delayed-game", *arguments)
+    status, output, _ = command("run", "delayed-game", "--set", "method=Taylor", *arguments)
     assert status == 3
     assert cause in output.partition("UNRELIABLE prediction: ")[2]
     assert jf.load("out/results.nc")["simulation"].ok.all()

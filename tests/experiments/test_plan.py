@@ -83,7 +83,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("paths =", "path =", r"in \[simulate\]; did you mean 'paths'"),
         ("paths =", "steps =", "steps belongs at the top"),
         ('"QLearning"', '"qlearning"', "did you mean 'QLearning'"),
-        ('method = "Taylor"', 'method = "Tailor"', "did you mean 'Taylor'"),
+        ('method = "Auto"', 'method = "Tailor"', "did you mean 'Taylor'"),
         ('type = "MatrixGame"', "", r"\[model.environment\] needs a type"),
         ('type = "Learning"', 'type = "absent.py:Mine"', "absent.py is not a Python file"),
         ("step_size = 0.1", "", "lacks the key 'step_size'"),
