@@ -64,7 +64,7 @@ def linearise(field: Field, start: Float[Array, " d"] | None, starts: int | None
         # Runs that begin apart in a conserved direction settle apart.
         carried = matrices.solve(restoring, rest_points.stiffness(jacobian) * null)
         cov += matrices.product(matrices.product(carried, origin.cov), carried.T)
-    growth = matrices.known_growth_rate(rest_points.transient_part(jacobian, null), rest.growth)
+    growth = matrices.growth_rate(rest_points.transient_part(jacobian, null))
     faults = {
         Reason.STEPS_LOST: not dynamics.is_sparse and steps_are_lost(dynamics, point),
         Reason.NO_STATIONARY_STATE: ~rest.found,
@@ -76,7 +76,7 @@ def linearise(field: Field, start: Float[Array, " d"] | None, starts: int | None
         occupancy, jnp.tile(point, (n_states, 1)), jnp.tile((cov + cov.T) / 2, (n_states, 1, 1))
     )
     fault = either(field.first_fault, dynamics.fault(moves.branches, moves.branches.weight))
-    relaxation = jnp.where(growth < 0, -1 / jnp.where(growth < 0, growth, -1), jnp.inf)
+    relaxation = jnp.where(rest.n_stable > 0, -1 / growth, jnp.inf)
     return Linearised(
         by_state, origin, null, jacobian, relaxation, rest, first_fault(faults, fault)
     )

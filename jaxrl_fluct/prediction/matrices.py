@@ -5,12 +5,12 @@ import functools
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from .expansion import einsum
 from .gaussians import factor, ratio
 
-_LARGEST_UNROLLED = 4
+_LARGEST_UNROLLED = 6
 # Enough squarings for a mode that takes 1e12 steps to relax.
 _SQUARINGS = 48
 
@@ -95,32 +95,47 @@ def _by_doubling(matrix: Square, noise: Square) -> Square:
     return lax.while_loop(unfinished, double, (0, product(inverse, matrix) * (2 / shift), first))[2]
 
 
-def growth_rate(change: Square) -> Float[Array, ""]:
-    """The logarithm of the spectral radius of `1 + change`, from the norms of its powers.
+def is_stable(change: Square) -> Bool[Array, ""]:
+    """Whether the powers of `1 + change` die away."""
 
-    Powers are held as differences from the identity until they are far from it, so that the
-    slowest mode is not lost to rounding.
-    """
-    unit = identity(change)
+    def norm(change: Square) -> Float[Array, ""]:
+        return ((identity(change) + change) ** 2).sum()
 
-    def square(carry: tuple, share: Array) -> tuple:
-        ones, rest, rate = carry
-        whole = ones * unit + rest
-        norm = jnp.sqrt((whole**2).sum() + jnp.finfo(rest.dtype).tiny ** 0.5)
-        near = (ones > 0) & (norm > 0.25) & (norm < 1e3)
-        ones, rest = near.astype(rest.dtype), jnp.where(near, rest, whole / norm)
-        rate += jnp.where(near, 0, share * jnp.log(norm))
-        return (ones, 2 * ones * rest + product(rest, rest), rate), None
+    def undecided(carry: tuple) -> Array:
+        return (carry[0] < _SQUARINGS) & (norm(carry[1]) > 0.5) & (norm(carry[1]) < 1e12)
 
-    one = jnp.ones((), change.dtype)
-    shares = 0.5 ** jnp.arange(_SQUARINGS, dtype=change.dtype)
-    return lax.scan(square, (one, change, 0 * one), shares)[0][2]
+    def square(carry: tuple) -> tuple:
+        return carry[0] + 1, 2 * carry[1] + product(carry[1], carry[1])
+
+    return norm(lax.while_loop(undecided, square, (0, change))[1]) <= 0.5
 
 
 @jax.custom_jvp
-def known_growth_rate(change: Square, known: Float[Array, ""]) -> Float[Array, ""]:
-    """`growth_rate(change)` when it is `known` already, so that only a derivative repeats it."""
-    return known
+def growth_rate(change: Square) -> Float[Array, ""]:
+    """The logarithm of the spectral radius of `1 + change`, from the norms of its powers."""
+    return lax.while_loop(lambda c: c[0] > 0.5**_SQUARINGS, _squared, _first_power(change))[-1]
 
 
-known_growth_rate.defjvp(lambda values, tangents: jax.jvp(growth_rate, values[:1], tangents[:1]))
+@growth_rate.defjvp
+def _growth_derivative(values: tuple, tangents: tuple) -> tuple[Array, Array]:
+    # A `while_loop` suits `vmap` better, but only a counted loop can be differentiated in reverse.
+    def counted(change: Square) -> Array:
+        return lax.fori_loop(0, _SQUARINGS, lambda _, c: _squared(c), _first_power(change))[-1]
+
+    return jax.jvp(counted, values, tangents)
+
+
+def _first_power(change: Square) -> tuple:
+    one = jnp.ones((), change.dtype)
+    return one, one, change, 0 * one
+
+
+def _squared(carry: tuple) -> tuple:
+    """A power stays a difference from the identity while near it, to keep the slowest mode."""
+    share, ones, rest, rate = carry
+    whole = ones * identity(rest) + rest
+    norm = jnp.sqrt((whole**2).sum() + jnp.finfo(rest.dtype).tiny ** 0.5)
+    near = (ones > 0) & (norm > 0.25) & (norm < 1e3)
+    ones, rest = near.astype(rest.dtype), jnp.where(near, rest, whole / norm)
+    rate += jnp.where(near, 0, share * jnp.log(norm))
+    return share / 2, ones, 2 * ones * rest + product(rest, rest), rate

@@ -25,7 +25,6 @@ class RestPoints(NamedTuple):
 
     point: Float[Array, " d"]
     found: Bool[Array, ""]
-    growth: Float[Array, ""]
     n_stable: Int[Array, ""]
     stable: Float[Array, "starts d"]
 
@@ -70,15 +69,14 @@ def search(field: Field, origin: Float[Array, " d"], null: Square, count: int) -
     free = matrices.identity(null) - null
     starts = origin + matrices.product(_displacements(field, origin, count), free)
     settle = functools.partial(_settle, field, null)
-    points, found, growth, doubt = jax.vmap(settle)(starts)
-    stable = found & (growth < 0)
+    points, found, stable, doubt = jax.vmap(settle)(starts)
     apart = abs(points[:, None] - points).max(-1) > doubt[:, None] + doubt
     distinct = stable & ~(~apart & stable & np.tri(count, k=-1, dtype=bool)).any(1)
     best = jnp.argmax(2 * stable + found)
     slots = (distinct & (jnp.cumsum(distinct) - 1 == jnp.arange(count)[:, None]))[..., None]
     listed = jnp.where(slots.any(1), jnp.where(slots, points, 0).sum(1), jnp.nan)
     point = jnp.where(found[best], points[best], origin)
-    return RestPoints(point, found[best], growth[best], distinct.sum(dtype=jnp.int32), listed)
+    return RestPoints(point, found[best], distinct.sum(dtype=jnp.int32), listed)
 
 
 def pinned(jacobian: Square, null: Square) -> Square:
@@ -184,5 +182,5 @@ def _settle(field: Field, null: Square, start: Float[Array, " d"]) -> tuple:
     change = matrices.product(inverse, slope_at(point + doubt).jacobian) - unit
     radius = matrices.apply(abs(inverse), slope.rounding).max()
     is_simple = (size_of(change) < 0.05) & (radius < 0.05 * (size_of(point) + size_of(start) + 1))
-    growth = matrices.growth_rate(transient_part(slope.plain, null))
-    return point, found, jnp.where(is_simple, growth, jnp.maximum(growth, 0)), 4 * radius
+    stable = found & is_simple & matrices.is_stable(transient_part(slope.plain, null))
+    return point, found, stable, 4 * radius

@@ -16,6 +16,7 @@ from ..results import Reason, Stationary
 from ..results.reliability import vetted
 from . import accuracy, fixed_point, long_run
 from .auto import Auto, mixtures
+from .batching import in_lanes_under_vmap
 from .dynamics import Dynamics, either, first_fault
 from .field import Field
 from .lyapunov import Linearised, Lyapunov, linearise
@@ -24,6 +25,8 @@ from .method import detached, guarded
 from .mixture import Mixture
 from .readout import Readout
 from .taylor import Taylor
+
+_MOST_IN_LANES = 6
 
 StationaryMethod = Auto | Lyapunov | Taylor | Mixture
 
@@ -106,11 +109,16 @@ def _linearised(
             "model changes with the step t (through a schedule, say), so it has no stationary "
             "state; pass t= to hold it at one step, or use predict"
         )
-    field = Field(dynamics, jnp.int32(0) if t is None else t)
-    linear = linearise(field, start, starts)
+    t = jnp.int32(0) if t is None else t
+
+    def solve(model: Model, start: Array | None, t: Step) -> Linearised:
+        return linearise(Field(Dynamics(model), t), start, starts)
+
+    is_small = dynamics.size <= _MOST_IN_LANES
+    linear = in_lanes_under_vmap(solve, model, start, t) if is_small else solve(model, start, t)
     # A rule that jumps can hover on a boundary, where the mean field has no rest point.
     unfound = {Reason.NOT_SMOOTH: dynamics.jumps & (linear.rest.n_stable == 0)}
-    return linear._replace(fault=either(first_fault(unfound), linear.fault)), field.t
+    return linear._replace(fault=either(first_fault(unfound), linear.fault)), t
 
 
 @eqx.filter_jit
