@@ -1,6 +1,7 @@
 """The base of everything that holds a user's numbers."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import equinox as eqx
@@ -33,7 +34,16 @@ class Numeric(eqx.Module):
             return value
         now = jnp.asarray(value(t)).astype(float_dtype(self))
         domain = self.__dataclass_fields__[name].metadata["domain"]
-        return jnp.where(domain.contains(now), now, jnp.nan)
+        return _within(domain, now)
+
+
+# With a derivative of its own, the comparison in this guard does not count as a jump.
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _within(domain: Any, value: Array) -> Array:
+    return jnp.where(domain.contains(value), value, jnp.nan)
+
+
+_within.defjvp(lambda domain, values, tangents: (_within(domain, *values), *tangents))
 
 
 def float_dtype(tree: Any) -> np.dtype:
