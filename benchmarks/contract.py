@@ -1,8 +1,9 @@
 """Every learner in every environment, through every solver.
 
-For each pair: simulation against `Exact()`, the default prediction against simulation, and the
-gradient of a simulation against differences. Compiling takes most of the time, some seconds a
-pair, so the tests run a subset. Name learners or environments to run only their pairs.
+For each model: simulation against `Exact()`, the default prediction against simulation, and the
+gradient of a simulation against differences. Compiling takes about ten seconds a model, so
+different learners share each game, and the tests run a subset. Name learners or environments to
+run only those.
 """
 
 import sys
@@ -16,7 +17,7 @@ import numpy as np
 import jaxrl_fluct as jf
 
 SHORT, LONG, RUNS = 3, 30, 40_000
-GRADIENT_BATCHES, GRADIENT_RUNS = 24, 2048
+GRADIENT_BATCHES, GRADIENT_RUNS = 256, 256
 # Over all pairs, some hundred thousand numbers are compared.
 STANDARD_ERRORS = 5.5
 # What a closure may miss by: of the largest standard deviation, and of the largest variance.
@@ -67,8 +68,9 @@ def check(environment, *names):
     except ValueError as error:
         assert "cross" in names and environment in ("noisy", "gaussian"), error
         return ["incompatible"]
-    saves = [*range(1, SHORT + 1), LONG]
-    simulation = jf.simulate(model, LONG, RUNS, save_at=saves)
+    # Moved models have other weak types, and would otherwise compile again.
+    model, saves = _moved(model, 0.0), [*range(1, SHORT + 1), LONG]
+    simulation = jf.simulate(model, LONG, RUNS)
     smooth = "greedy" not in names
     if model.n_states is None:
         assert _refuses(ValueError, "simulate", lambda: jf.predict(model, LONG))
@@ -89,16 +91,18 @@ def check(environment, *names):
 
 
 def _compare(simulation, other, mean_allowance, covariance_allowance):
+    simulation, other = jax.device_get((simulation, other))
     for save in np.flatnonzero(other.ok):
-        largest = np.max(simulation.var[save])
+        step = other.steps[save]
+        largest = np.max(simulation.var[step])
         allowances = {"mean": mean_allowance * largest**0.5, "cov": covariance_allowance * largest}
         for name, allowance in allowances.items():
-            gap = np.abs(getattr(simulation, name)[save] - getattr(other, name)[save])
-            noise = getattr(simulation, f"{name}_se")[save]
+            gap = np.abs(getattr(simulation, name)[step] - getattr(other, name)[save])
+            noise = getattr(simulation, f"{name}_se")[step]
             # An event that no run met leaves a standard error of zero.
             unseen = 10 / RUNS * (largest if name == "cov" else largest**0.5) + 1e-12
             excess = (gap / (STANDARD_ERRORS * noise + allowance + unseen)).max()
-            assert excess < 1, f"{name} at step {other.steps[save]}: {excess:.2f} times the limit"
+            assert excess < 1, f"{name} at step {step}: {excess:.2f} times the limit"
 
 
 def _gradient(model, smooth, true_slope):
@@ -111,8 +115,7 @@ def _gradient(model, smooth, true_slope):
         return "gradient refused"
     mean, error = _mean_and_error(slope)
     truth, own_error = true_slope(model)
-    # These standard errors come from few batches, so they are themselves uncertain.
-    excess = np.abs(mean - truth) / (1.3 * STANDARD_ERRORS * np.hypot(error, own_error) + 1e-7)
+    excess = np.abs(mean - truth) / (STANDARD_ERRORS * np.hypot(error, own_error) + 1e-7)
     assert excess.max() < 1, f"gradient: {excess.max():.2f} times the limit"
     assert (np.abs(truth) > 10 * error).any(), "the gradient is lost in its noise"
     return "gradient right"
@@ -137,9 +140,9 @@ def _simulated(model, key):
     return _moments(jf.simulate(model, SHORT, GRADIENT_RUNS, key, save_at=[SHORT]))
 
 
-def _mean_and_error(estimate):
-    samples = np.array([estimate(key) for key in range(GRADIENT_BATCHES)])
-    return samples.mean(0), samples.std(0, ddof=1) / GRADIENT_BATCHES**0.5
+def _mean_and_error(estimate, batches=GRADIENT_BATCHES):
+    samples = np.array([estimate(key) for key in range(batches)])
+    return samples.mean(0), samples.std(0, ddof=1) / batches**0.5
 
 
 def _exact_slope(model, h=1e-5):
@@ -150,12 +153,11 @@ def _exact_slope(model, h=1e-5):
 
 def _simulated_slope(model, h=0.02):
     def difference(key):
-        saves = [*range(1, SHORT + 1), LONG]
-        up, down = (jf.simulate(_moved(model, x), LONG, RUNS, 100 + key, saves) for x in (h, -h))
+        up, down = (jf.simulate(_moved(model, x), LONG, RUNS, 1000 + key) for x in (h, -h))
         gaps = [getattr(up, name) - getattr(down, name) for name in ("mean", "var")]
-        return np.concatenate([gap[SHORT - 1] for gap in gaps]) / (2 * h)
+        return np.concatenate([gap[SHORT] for gap in gaps]) / (2 * h)
 
-    return _mean_and_error(difference)
+    return _mean_and_error(difference, 24)
 
 
 def _refuses(kind, remedy, call):
@@ -166,23 +168,34 @@ def _refuses(kind, remedy, call):
     return False
 
 
+def seatings(environment, names):
+    """Groups of learners to seat together. Those that expect a refusal play alone."""
+    alone = {"greedy", "cross"} if environment == "noisy" else {"greedy"}
+    shared, seats = [n for n in names if n not in alone], len(environments()[environment].players)
+    groups = [(shared * seats)[i : i + seats] for i in range(0, len(shared), seats)]
+    return groups + [[name] for name in names if name in alone]
+
+
 def main(chosen):
     jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_disable_most_optimizations", True)
     if unknown := chosen - {*environments(), *learners()}:
         sys.exit(f"choose from {[*environments(), *learners()]}, got {sorted(unknown)}")
     places, names = ([n for n in own if n in chosen] or own for own in (environments(), learners()))
     failures = 0
     for environment in places:
-        for name in names:
+        for group in seatings(environment, names):
             start = time.perf_counter()
             try:
-                verdict = ", ".join(check(environment, name))
+                verdict = ", ".join(check(environment, *group))
             except (AssertionError, ValueError, jf.UnreliableResult) as error:
                 verdict, failures = f"FAILED: {error}", failures + 1
             elapsed = time.perf_counter() - start
-            print(f"{environment:14} {name:15} {elapsed:3.0f} s  {verdict}", flush=True)
-            jax.clear_caches()
-    print(f"{failures} of {len(places) * len(names)} pairs failed")
+            print(
+                f"{environment:14} {' + '.join(group):38} {elapsed:3.0f} s  {verdict}", flush=True
+            )
+        jax.clear_caches()
+    print(f"{len(places) * len(names)} pairs of a learner and an environment: {failures} failures")
     sys.exit(failures > 0)
 
 
