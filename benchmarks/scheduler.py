@@ -1,7 +1,7 @@
 """`scale_by_fdr` against seven rivals, from initial steps over three decades.
 
     python -m benchmarks.scheduler              # the six main problems
-    python -m benchmarks.scheduler held-out     # three that played no part in the design
+    python -m benchmarks.scheduler held-out     # four on which no constant was tuned
 
 Each figure is the median excess loss over seeds. A run that diverges counts as having made no
 progress. In each cell a rival is scored by its own answer or by the mean of its last half,

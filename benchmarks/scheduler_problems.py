@@ -1,4 +1,4 @@
-"""The problems of the scheduler benchmark. The held-out ones played no part in its design."""
+"""The problems of the scheduler benchmark. No constant was tuned on the held-out ones."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -145,6 +145,28 @@ def factorisation():
     return supervised(loss, start, data, 16, "adam", 0.3, 4)
 
 
+def temporal_differences():
+    """Linear TD(0) on a random chain. Its updates are not the gradient of anything."""
+    rng = np.random.default_rng(0)
+    features, rewards = rng.normal(size=(40, 10)) / 10**0.5, rng.normal(size=40)
+    features[:, 0] = 1
+    successors = rng.integers(40, size=(40, 3))
+    system = features.T @ (features - 0.9 * features[successors].mean(axis=1))
+    solution = np.linalg.solve(system, features.T @ (rewards + 1))
+    features, rewards, successors = map(jnp.asarray, (features, rewards + 1, successors))
+
+    def sample(weights, key, _):
+        state, branch = jnp.divmod(jax.random.randint(key, (), 0, 120), 3)
+        after = features[successors[state, branch]]
+        error = (features[state] - 0.9 * after) @ weights - rewards[state]
+        return error**2, error * features[state]
+
+    def excess(weights):
+        return jnp.mean((features @ (weights - solution)) ** 2)
+
+    return Problem(jnp.zeros(10), sample, excess, "sgd", 1.0, np.inf, 16)
+
+
 PROBLEMS = {
     "ruin": lambda: policy_gradient(jf.GamblersRuin(), 0.1, 32),
     "corridor": lambda: policy_gradient(jf.ShortCorridor(), 0.1, 32, preferences=[1.5, -1.5]),
@@ -153,4 +175,9 @@ PROBLEMS = {
     "quadratic 1e2": lambda: quadratic(1e2, 0, "momentum", 0.3),
     "digits": digits,
 }
-HELD_OUT = {"logistic": logistic, "heavy tails": heavy_tails, "factorisation": factorisation}
+HELD_OUT = {
+    "logistic": logistic,
+    "heavy tails": heavy_tails,
+    "factorisation": factorisation,
+    "TD(0)": temporal_differences,
+}

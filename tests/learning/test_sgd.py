@@ -15,7 +15,7 @@ QUADRATIC = jf.NoisyQuadratic(HESSIAN, NOISE)
 )
 def test_the_stationary_state_satisfies_both_relations(momentum, dampening, exact):
     model = jf.SGD(QUADRATIC, [1, 1], 0.1, momentum, dampening)
-    cov = np.asarray(jf.stationary(model, jf.Lyapunov(), start=np.ones(4)).cov)
+    cov = np.asarray(jf.stationary(model, jf.Taylor(), start=np.ones(4)).cov)
     theta, velocity = cov[:2, :2], cov[2:, 2:]
     factor = 0.1 * (1 + momentum) / (2 * (1 - dampening))
     first = np.trace(HESSIAN @ theta), factor * np.trace(velocity)
