@@ -9,6 +9,9 @@ from open_spiel.python import rl_environment, rl_tools
 from open_spiel.python.algorithms.boltzmann_tabular_qlearner import BoltzmannQLearner
 
 import jaxrl_fluct as jf
+from jaxrl_fluct.experiments import catalogue
+from jaxrl_fluct.experiments.plan import Plan
+from jaxrl_fluct.experiments.schema import read_experiment
 
 
 @pytest.mark.parametrize(
@@ -20,6 +23,15 @@ def test_the_gradient_bandit_testbed(float32, step_size, baseline, share):
     model = jf.Learning(testbed, jf.GradientBandit(step_size, baseline))
     result = jf.simulate(model, 999, 40_000, save_at=[999], observable="optimal_action")
     assert abs(result.mean[0, 0] - share) < 0.015
+
+
+def test_the_shipped_collusion_study_on_a_few_runs(float32):
+    source = catalogue.locate("collusion")
+    experiment = read_experiment(source, [("runs", 16), ("save_at", [5_000_000])])
+    result = Plan(experiment, source.parent).run()["simulation"]
+    assert abs(result.mean[0, 0] - 0.849) < 4 * result.mean_se[0, 0] < 0.2
+    millions = np.asarray(result.stopping_times) / 1e6
+    assert abs(millions.mean() - 1.86) < 4 * millions.std(ddof=1) / 16**0.5 < 0.5
 
 
 def openspiel_run(environment, settings, steps):
