@@ -103,7 +103,7 @@ def _observed_names(observable: RunFunction, params: PyTree, state: Any) -> tupl
 
 
 def named_leaves(value: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
-    """The arrays in `value` with their names. Dicts keep the order written, which JAX would sort."""
+    """The arrays in `value`, with names. Dicts keep the order written, which JAX would sort."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from named_leaves(item, f"{prefix}.{key}" if prefix else str(key))

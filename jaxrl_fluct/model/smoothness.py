@@ -1,5 +1,6 @@
 """Finding where a model jumps. Derivatives see nothing of a jump, so they would mislead there."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -70,7 +71,9 @@ def refuse_biased_gradients(
             )
         if runs is not None and runs < 3:
             raise BiasedGradient(f"a gradient's baseline needs at least 3 runs, got {runs}")
-        return zero(*numbers), jnp.zeros((), shapes.dtype)
+        # Linear in the tangents, so that a NaN added downstream reaches their gradients.
+        moved = sum(tangent.sum() for tangent in itertools.compress(tangents, varied))
+        return zero(*numbers), 0 * jnp.asarray(moved, shapes.dtype)
 
     zero.defjvp(rule, symbolic_zeros=True)
     return zero(*closed.consts)

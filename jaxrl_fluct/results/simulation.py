@@ -45,7 +45,9 @@ class Simulation(Trajectory):
             raise ValueError("no event was watched: pass first_passage=event to simulate")
         slots = jnp.searchsorted(self.steps, self.first_passage)
         slots = jnp.where(self.first_passage < 0, len(self.steps), slots)
-        return jnp.bincount(slots, length=len(self.steps) + 1)[:-1].cumsum() / self.runs
+        share = jnp.bincount(slots, length=len(self.steps) + 1)[:-1].cumsum() / self.runs
+        # Counts have a derivative of zero, which is wrong. This gives them the diagnostic's NaN.
+        return share + 0 * self.largest_share[:, 0]
 
     @property
     def passage_probability_se(self) -> Float[Array, " S"]:

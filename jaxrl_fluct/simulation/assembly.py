@@ -1,32 +1,36 @@
 """From a driver's totals to a `Simulation`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Int
 
 from ..results import Reason, Simulation
 from . import statistics
+from .derivatives import nan_derivative_where
 from .kernel import Job
-from .sampling import nan_derivative_where
-from .totals import PerRun, Summary
+from .totals import Totals
+
+
+class Outputs(NamedTuple):
+    """How many paths, which quantiles, and the names of the final params if they are wanted."""
+
+    paths: int
+    levels: tuple[float, ...]
+    final_names: tuple[str, ...]
 
 
 def assemble(
     job: Job,
     saves: Int[np.ndarray, " S"],
     runs: int,
-    summary: Summary,
-    per_run: PerRun,
-    steps_lost: Bool[Array, ""] | bool,
-    *,
-    paths: int,
-    levels: tuple[float, ...],
-    final_names: tuple[str, ...],
+    totals: Totals,
+    outputs: Outputs,
 ) -> Simulation:
     """The result, from NumPy totals or traced ones."""
+    (summary, per_run, steps_lost, guard), (paths, levels, final_names) = totals, outputs
     xp, dtype = summary.finite.__array_namespace__(), job.coordinates.dtype
     with np.errstate(all="ignore"):
         moments = statistics.moments(summary.sums, runs)
@@ -43,11 +47,13 @@ def assemble(
         Reason.INVALID_PROBABILITIES: ~summary.valid,
         Reason.STEPS_LOST: steps_lost & (saves > 0),
     }
-    if job.scored:
-        # Only means and covariances carry the score-function term.
-        samples = jax.tree.map(_without_derivative, samples)
-    for name in ("mean_se", "var_se", "cov_se", "largest_share") if xp is jnp else ():
-        moments[name] = jax.tree.map(_without_derivative, moments[name])
+    if guard is not None:
+        # Only means and covariances carry the score-function term; no other derivative is right.
+        undefined, zero = nan_derivative_where(True, guard).astype(dtype), guard.astype(dtype)
+        for name, value in moments.items():
+            if value is not None and name != "dominated":
+                moments[name] = value + (zero if name in ("mean", "var", "cov") else undefined)
+        samples = jax.tree.map(lambda value: value + undefined, samples) if job.scored else samples
     arrays = {
         **moments,
         **samples,
@@ -73,7 +79,3 @@ def _quantiles(samples: Array, levels: tuple[float, ...]) -> Array:
 
 def _flat(params: Any, xp: Any) -> Array:
     return xp.concatenate([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(params)], 1)
-
-
-def _without_derivative(value: Array) -> Array:
-    return nan_derivative_where(True, value)

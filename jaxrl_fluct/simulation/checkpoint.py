@@ -39,7 +39,7 @@ class Checkpoint:
         self._due = time.monotonic() + seconds
 
     def read(self) -> tuple[dict[str, Any], Callable[[str, PyTree], PyTree]] | None:
-        """The saved facts and a function `(name, like)` that gives each saved tree, if any exist."""
+        """If the file exists, its facts and a function `(name, like)` that gives each tree."""
         if not self.path.exists():
             return None
         try:

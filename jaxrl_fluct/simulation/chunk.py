@@ -35,7 +35,7 @@ def open_chunk(job: Job, saves: Array, kept: int, first: UInt32[Array, ""], coun
 
 
 def advance_chunk(job: Job, saves: Int[Array, " S"], begin: Step, end: Step, chunk: Chunk) -> Chunk:
-    """Take the chunk from step `begin` to `end`, and record the saved steps between, ends included."""
+    """Take the chunk from step `begin` to `end`, recording the saved steps, ends included."""
     live, kept = _live(job, chunk.count), chunk.records.samples.shape[-1]
     advance = _advancer(job, live)
     upcoming = jnp.append(saves, jnp.iinfo(jnp.int32).max)

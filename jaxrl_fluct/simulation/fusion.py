@@ -23,10 +23,10 @@ ELEMENTWISE = frozenset(
     add_any""".split()  # noqa: SIM905
 )
 _NEEDS_NO_RUNTIME = ELEMENTWISE | frozenset(
-    """argmax argmin bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call dynamic_slice
-    dynamic_update_slice gather iota jit optimization_barrier pad reduce_and reduce_max reduce_min
-    reduce_or reduce_prod reduce_sum reshape rev scan slice squeeze stack transpose unstack
-    while""".split()  # noqa: SIM905
+    """argmax argmin bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call
+    dynamic_slice dynamic_update_slice gather iota jit optimization_barrier pad reduce_and
+    reduce_max reduce_min reduce_or reduce_prod reduce_sum reshape rev scan slice squeeze stack
+    transpose unstack while""".split()  # noqa: SIM905
 )
 
 
@@ -36,8 +36,11 @@ def pin(value: Array) -> Array:
         return lax.optimization_barrier(value)
     # JAX 0.10 drops barriers before it fuses. It never repeats a division, and LLVM then
     # removes a division by one.
-    if value.dtype == bool or jnp.iscomplexobj(value):
+    if value.dtype == bool:
         return value
+    if jnp.iscomplexobj(value):
+        # That division would stay, but no fusion crosses a branch either.
+        return lax.cond(lax.optimization_barrier(True), lambda x: x, jnp.zeros_like, value)
     return lax.div(value, lax.optimization_barrier(jnp.ones_like(value)))
 
 

@@ -75,6 +75,27 @@ def unrolled(equation: JaxprEqn, is_shared: bool, pin: Pin) -> Rewrite:
     return _small_product(equation) if name == "dot_general" else None
 
 
+def rolled(equation: JaxprEqn) -> Rewrite:
+    """What `unrolled` computes, in whole-array operations that are cheap to differentiate."""
+    name, params = equation.primitive.name, equation.params
+    if not jnp.issubdtype(equation.outvars[0].aval.dtype, jnp.floating):  # pyright: ignore[reportAttributeAccessIssue]
+        return None
+    if name in _REDUCERS:
+        return functools.partial(equation.primitive.bind, **params)
+    if name != "dynamic_slice":
+        return None
+    shape, sizes = _shape(equation.invars[0]), params["slice_sizes"]
+    axes = tuple(axis for axis, size in enumerate(sizes) if size < shape[axis])
+    if not axes or any(sizes[axis] > 1 for axis in axes):
+        return None
+
+    def masked_sum(array: Array, *start: Array) -> Array:
+        indices = [jnp.clip(start[axis], 0, shape[axis] - 1) for axis in axes]
+        return jnp.where(_mask(shape, axes, indices), array, 0).sum(axes, keepdims=True)
+
+    return masked_sum
+
+
 def in_place(equation: JaxprEqn, pin: Pin) -> Rewrite:
     """A scatter to one place, as a function `(tables, run, indices, update)` of stacked tables."""
     scatter = _single_scatter(equation)
@@ -144,16 +165,18 @@ def _single_scatter(equation: JaxprEqn) -> _Scatter | None:
     return _Scatter(indexed, sizes, _UPDATERS[equation.primitive.name])
 
 
+def _mask(shape: Sequence[int], axes: Sequence[int], indices: Sequence[Array]) -> Array:
+    places = zip(axes, indices, strict=True)
+    hits = [lax.broadcasted_iota(index.dtype, shape, axis) == index for axis, index in places]
+    return functools.reduce(lax.bitwise_and, hits)
+
+
 def _update_by_mask(
     scatter: _Scatter, pin: Pin, array: Array, indices: Array, update: Array
 ) -> Array:
-    hits = [
-        lax.broadcasted_iota(index.dtype, array.shape, axis) == index
-        for axis, index in zip(scatter.axes, _slices(indices, 0), strict=True)
-    ]
     # An update that reads the array as it is written would force a copy.
     updated = scatter.combine(array, pin(update.reshape(scatter.sizes)))
-    return jnp.where(functools.reduce(lax.bitwise_and, hits), updated, array)
+    return jnp.where(_mask(array.shape, scatter.axes, _slices(indices, 0)), updated, array)
 
 
 def _update_window(

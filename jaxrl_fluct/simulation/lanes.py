@@ -5,7 +5,6 @@ scatters. This interpreter leaves the axis last and unrolls short axes, so ordin
 runs as fast as code written for lanes. Anything it has no rule for goes to `jax.vmap`.
 """
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 from jaxtyping import Array, PyTree
 
 from . import exponential, indexing
+from .derivatives import differentiated_as
 from .fusion import ELEMENTWISE, Pin, unpinned
 
 # Larger arrays are tables: they keep runs first, so that a row of one run is contiguous.
@@ -38,7 +38,8 @@ def over_lanes(
     """Like `jax.vmap(function, run_axis, run_axis)`, where `run_axis` is -1 or 0."""
 
     def one_run(leaf: Array) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(leaf.shape[:-1] if run_axis else leaf.shape[1:], leaf.dtype)
+        shape = leaf.shape[:-1] if run_axis else leaf.shape[1:]
+        return jax.ShapeDtypeStruct(shape, leaf.dtype, weak_type=jax.typeof(leaf).weak_type)
 
     def batched(*args: PyTree) -> PyTree:
         leaves = jax.tree.leaves(args)
@@ -57,8 +58,8 @@ def over_lanes(
 
 
 class _Lanes:
-    def __init__(self, width: int, pin: Pin) -> None:
-        self.width, self.pin = width, pin
+    def __init__(self, width: int, pin: Pin, unrolls: bool = True) -> None:
+        self.width, self.pin, self.unrolls = width, pin, unrolls
 
     def evaluate(self, closed: ClosedJaxpr, inputs: Sequence[_Value]) -> list[_Value]:
         jaxpr = closed.jaxpr
@@ -88,12 +89,9 @@ class _Lanes:
         is_table = operands[0].axis == 0
         if is_table and (write := indexing.in_place(equation, self.pin)):
             return [_Value(self._written(write, *operands), 0)]
-        if rewrite := indexing.unrolled(equation, operands[0].axis is None, self.pin):
-            closed = jax.make_jaxpr(rewrite)(*(atom.aval for atom in equation.invars))
-            (result,) = self.evaluate(closed, operands)
-            read = _size(equation.invars[0]) // max(_size(equation.outvars[0]), 1)
-            worth_storing = read > _CHEAP_TO_REPEAT and result.axis is not None
-            return [result._replace(array=self.pin(result.array)) if worth_storing else result]
+        rewrite = self.unrolls and indexing.unrolled(equation, operands[0].axis is None, self.pin)
+        if rewrite:
+            return [_Value(self._unrolled(rewrite, equation, operands), -1)]
         if name in ("dynamic_slice", "gather"):
             return [_Value(self._gathered(equation, operands), -1)]
         operands = [_Value(self.spread(v), -1) if v.axis == 0 else v for v in operands]
@@ -121,7 +119,8 @@ class _Lanes:
         if name in ("concatenate", "stack", "unstack"):
             return _bind(equation, *map(self.spread, operands))
         if name == "custom_jvp_call":
-            return self._keeping_derivative(equation, operands)
+            inlined = self._applying(params["call_jaxpr"], operands)
+            return differentiated_as(_vmapped(equation, operands), inlined)(*_arrays(operands))
         return _vmapped(equation, operands)(*_arrays(operands))
 
     def _expanded(self, value: _Value, shape: tuple, axes: Sequence[int] | None = None) -> Array:
@@ -157,16 +156,27 @@ class _Lanes:
 
         return lax.fori_loop(jnp.int32(0), jnp.int32(self.width), next_lane, table.array)
 
-    def _keeping_derivative(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[Array]:
-        axes = [operand.axis for operand in operands]
+    def _unrolled(self, rewrite: Callable, equation: JaxprEqn, operands: Sequence[_Value]) -> Array:
+        def traced(function: Callable) -> ClosedJaxpr:
+            return jax.make_jaxpr(function)(*(atom.aval for atom in equation.invars))
 
-        @jax.custom_jvp
-        def call(*arrays: Array) -> list[Array]:
-            values = list(map(_Value, arrays, axes))
-            return list(map(self.spread, self.evaluate(equation.params["call_jaxpr"], values)))
+        call = self._applying(traced(rewrite), operands)
+        # The transpose of each unrolled slice is a whole array, so derivatives are left rolled.
+        if rolled := indexing.rolled(equation):
+            whole = _Lanes(self.width, self.pin, unrolls=False)
+            call = differentiated_as(
+                lambda *xs: whole._applying(traced(rolled), operands)(*xs), call
+            )
+        (result,) = call(*_arrays(operands))
+        read = _size(equation.invars[0]) // max(_size(equation.outvars[0]), 1)
+        return self.pin(result) if read > _CHEAP_TO_REPEAT else result
 
-        call.defjvp(functools.partial(jax.jvp, _vmapped(equation, operands)))
-        return call(*_arrays(operands))
+    def _applying(self, closed: ClosedJaxpr, like: Sequence[_Value]) -> Callable[..., list[Array]]:
+        """`closed` as a function of arrays that have the run axes of `like`."""
+        axes = [value.axis for value in like]
+        return lambda *arrays: [
+            self.spread(value) for value in self.evaluate(closed, list(map(_Value, arrays, axes)))
+        ]
 
 
 def _arrays(values: Sequence[_Value]) -> list[Any]:

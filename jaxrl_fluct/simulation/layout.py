@@ -68,7 +68,7 @@ class Layout:
 
 
 def choose_layout(shapes: Survey, runs: int, platform: str, tile: int | None = None) -> Layout:
-    """The layout for one worker's share of `runs`. Sizes are rounded, so few shapes are compiled."""
+    """The layout for one worker's `runs`. Sizes are rounded, so that few shapes are compiled."""
     carried = sum(leaf.size for leaf in jax.tree.leaves((shapes.params, shapes.state)))
     entries = carried + sum(site.size for site in shapes.step_sites)
     mode = "lanes" if carried <= MOST_LANE_ENTRIES else "vmap"

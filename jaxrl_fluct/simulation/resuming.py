@@ -11,8 +11,12 @@ from .eager import Batch, EagerDriver, Ledger
 from .totals import joined, split_records
 
 
-def checkpoint_for(driver: EagerDriver, path: str | Path, seconds: float) -> Checkpoint:
+def checkpoint_for(
+    driver: EagerDriver, path: str | Path | None, seconds: float
+) -> Checkpoint | None:
     """The checkpoint at `path`, tied to everything that determines this driver's result."""
+    if path is None:
+        return None
     job = driver.job
     settings = {
         "model": job.model,

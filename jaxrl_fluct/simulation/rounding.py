@@ -57,4 +57,5 @@ def _is_small(job: Job, size: Array, values: Array) -> Bool[Array, ""]:
     noisy = any(site.kind in ("normal", "uniform", "key") for site in job.sites[1])
     units = _UNITS_WITH_NOISE if noisy else _UNITS_WITHOUT_NOISE
     largest = xp.abs(values).max(tuple(range(1, values.ndim)), initial=0)
-    return (size <= units * jnp.finfo(values.dtype).eps * largest).mean() > 0.5
+    is_small = size <= units * jnp.finfo(values.dtype).eps * largest
+    return (is_small & xp.isfinite(largest)).mean() > 0.5

@@ -3,21 +3,24 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
 from ..model.draw import Draw, Shape
 from ..model.small_axes import softmax_weights
 from ..model.survey import Site
 from . import fusion
+from .derivatives import differentiated_as, nan_derivative_where
 from .fusion import Pin
 from .generator import random_words, to_uniform
 
+# Marks the choices, which a backward pass should store and not draw again.
+DRAWN = "drawn"
 # Longer axes use `cumsum`: unrolled, they would take too long to compile.
 _LONGEST_UNROLLED = 128
 # Probabilities may miss their constraints by this much, through rounding.
@@ -39,7 +42,7 @@ class SamplingDraw(Draw):
     """The draws of step `t` of one run.
 
     `valid` says whether every choice had proper probabilities. If `scored`, `log_probability`
-    sums over the choices made, for the score-function term of a gradient.
+    is a zero with the derivatives of the choices' log-probability: a gradient's score term.
     """
 
     def __init__(
@@ -99,10 +102,9 @@ class SamplingDraw(Draw):
         index, total = self._invert(candidates, uniform)
         index = self._settled(index, (total > 0) & (epsilon >= 0) & (epsilon <= 1), count)
         if self._scored:
-            chose_best = _chosen(is_best, index) / is_best.sum(-1)
             # Without exploration no run can show its effect, so that derivative is NaN.
             epsilon = nan_derivative_where(epsilon == 0, epsilon)
-            self._score(jnp.log(epsilon / count + (1 - epsilon) * chose_best))
+            self._score(_greedy_log_probability(epsilon, is_best, index))
         return index
 
     def _invert(self, weights: Array, uniform: Array) -> tuple[Int[Array, "..."], Array]:
@@ -126,24 +128,15 @@ class SamplingDraw(Draw):
     def _settled(self, index: Array, valid: Array, count: int) -> Int[Array, "..."]:
         """`index`, computed once, in the same pass as its validity."""
         stored = self._pin(jnp.where(valid, index, jnp.iinfo(jnp.int32).min))
+        stored = checkpoint_name(stored, DRAWN) if self._scored else stored
         self.valid &= (stored >= 0).all()
         # The mask also tells the compiler the range, so it drops the wrapping of negative indices.
         return stored & (2 ** (count - 1).bit_length() - 1)
 
     def _score(self, log_probabilities: Array) -> None:
-        self.log_probability += log_probabilities.sum().astype(self.dtype)
-
-
-@jax.custom_jvp
-def nan_derivative_where(is_biased: Any, value: Array) -> Array:
-    """`value`, with NaN for a derivative that would otherwise be biased."""
-    return value
-
-
-@nan_derivative_where.defjvp
-def _nan_tangent(primals: tuple[Any, Array], tangents: tuple[Any, Array]) -> tuple[Array, Array]:
-    is_biased, value = primals
-    return value, tangents[1] * jnp.where(is_biased, jnp.nan, 1).astype(value.dtype)
+        # Only derivatives are ever used, so a call that is not differentiated computes none of it.
+        as_zero = differentiated_as(lambda value: value, lambda value: jnp.zeros_like(value))
+        self.log_probability += as_zero(log_probabilities.sum().astype(self.dtype))
 
 
 def _columns(array: Array) -> list[Array]:
@@ -153,6 +146,11 @@ def _columns(array: Array) -> list[Array]:
 def _chosen(options: Array, index: Int[Array, "..."]) -> Array:
     is_chosen = lax.broadcasted_iota(jnp.int32, options.shape, options.ndim - 1) == index[..., None]
     return jnp.where(is_chosen, options, 0).sum(-1)
+
+
+def _greedy_log_probability(epsilon: Array, is_best: Array, index: Int[Array, "..."]) -> Array:
+    chose_best = _chosen(is_best, index) / is_best.sum(-1)
+    return jnp.log(epsilon / is_best.shape[-1] + (1 - epsilon) * chose_best)
 
 
 def _log_probability(options: Array, index: Int[Array, "..."], logits: bool) -> Array:

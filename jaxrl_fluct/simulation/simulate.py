@@ -1,6 +1,5 @@
 """`simulate`: check the request, choose a driver, and vet the result."""
 
-import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,18 +10,18 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from .. import checks
 from ..model import Model
 from ..model.coordinates import Coordinates, Observable, RunFunction, param_names
 from ..model.smoothness import refuse_biased_gradients
-from ..model.survey import Survey, survey
+from ..model.survey import survey
 from ..model.timeline import saved_steps
 from ..results import DominatedStatistic, Simulation
 from ..results.reliability import vetted
 from . import cluster, resuming, rounding
-from .assembly import assemble
+from .assembly import Outputs, assemble
 from .checkpoint import Checkpoint
 from .chunk import suits_tables
 from .devices import is_tracing, local_devices, worker_count
@@ -31,7 +30,7 @@ from .kernel import Job
 from .layout import choose_layout
 from .memory import require_room
 from .progress import progress_bar
-from .totals import PROBED_RUNS, Keep, PerRun, Summary
+from .totals import Keep, Totals
 from .traced import run_traced
 
 MAX_RUNS = 2**32 - 2**21
@@ -103,24 +102,22 @@ def simulate(
         dtype=shapes.dtype,
         sites=(shapes.init_sites, shapes.step_sites),
         layout=choose_layout(shapes, math.ceil(len(share) / workers), local[0].platform, tile),
+        scored=traced and any(site.options for site in shapes.init_sites + shapes.step_sites),
     )
     affordable = _QUANTILE_VALUES // (len(saves) * len(job.coordinates.names))
     quantile_runs = min(runs, max(affordable, _FEWEST_QUANTILE_RUNS)) if levels else 0
     keep = Keep(max(paths, quantile_runs), final)
     require_room(job, shapes, len(saves), runs, keep, workers)
+    outputs = Outputs(paths, levels, param_names(model, shapes) if final else ())
     if traced:
         job = job if tile else job.with_layout(job.layout.fitted_to(runs))
-        job, summary, per_run, lost = _traced(job, shapes, steps, saves, runs, keep)
+        observed = filter(None, [job.coordinates.observable])
+        guard = refuse_biased_gradients(model, shapes, *observed, runs=runs if job.scored else None)
+        result = _traced(job, steps, tuple(saves.tolist()), runs, keep, outputs, guard)
     else:
-        driver = EagerDriver(_eager_job(job, tile), steps, saves, share, keep, local)
-        file = (
-            resuming.checkpoint_for(driver, checkpoint, checkpoint_seconds) if checkpoint else None
-        )
-        summary, per_run, lost = _eager(driver, runs, file, progress)
-    names = param_names(model, shapes) if final else ()
-    result = assemble(
-        job, saves, runs, summary, per_run, lost, paths=paths, levels=levels, final_names=names
-    )
+        driver = EagerDriver(job if tile else _eager_job(job), steps, saves, share, keep, local)
+        file = resuming.checkpoint_for(driver, checkpoint, checkpoint_seconds)
+        result = assemble(job, saves, runs, _eager(driver, runs, file, progress), outputs)
     result = vetted(result, throw)
     if throw and not traced and result.dominance:
         warnings.warn(result.dominance, DominatedStatistic, stacklevel=2)
@@ -143,26 +140,19 @@ def as_key(key: Any) -> PRNGKeyArray:
     return as_key(np.array(divmod(seed, 2**32), np.uint32))
 
 
+# Under jit, so that `grad` or `vmap` alone does not compile it again at every call.
+@eqx.filter_jit
 def _traced(
-    job: Job, shapes: Survey, steps: int, saves: np.ndarray, runs: int, keep: Keep
-) -> tuple[Job, Summary, PerRun, Any]:
-    chooses = any(site.options for site in (*shapes.init_sites, *shapes.step_sites))
-    observed = filter(None, [job.coordinates.observable])
-    zero = refuse_biased_gradients(job.model, shapes, *observed, runs=runs if chooses else None)
-    job = dataclasses.replace(job, scored=chooses)
+    job: Job, steps: int, at: tuple[int, ...], runs: int, keep: Keep, outputs: Outputs, guard: Array
+) -> Simulation:
+    saves = np.array(at, np.int32)
     summary, per_run = run_traced(job, steps, saves, runs, keep)
-    summary = summary._replace(sums=summary.sums._replace(centre=summary.sums.centre + zero))
-    last = jax.tree.map(lambda leaf: leaf[:PROBED_RUNS], per_run.params)
-    return (
-        job,
-        summary,
-        per_run,
-        steps > 0 and rounding.steps_are_lost(job, last, np.int32(steps - 1)),
-    )
+    lost = steps > 0 and rounding.steps_are_lost(job, per_run.probed, np.int32(steps - 1))
+    return assemble(job, saves, runs, Totals(summary, per_run, lost, guard), outputs)
 
 
-def _eager_job(job: Job, tile: int | None) -> Job:
-    if not job.layout.on_cpu or job.layout.mode != "vmap" or tile is not None:
+def _eager_job(job: Job) -> Job:
+    if not job.layout.on_cpu or job.layout.mode != "vmap":
         return job
     with_tables = job.with_layout(job.layout.for_tables())
     return with_tables if suits_tables(with_tables) else job
@@ -170,22 +160,20 @@ def _eager_job(job: Job, tile: int | None) -> Job:
 
 def _eager(
     driver: EagerDriver, runs: int, checkpoint: Checkpoint | None, progress: bool | None
-) -> tuple[Summary, PerRun, bool]:
-    ledger = (
-        Ledger(driver.share.start) if checkpoint is None else resuming.resumed(driver, checkpoint)
-    )
+) -> Totals:
+    ledger = resuming.resumed(driver, checkpoint) if checkpoint else Ledger(driver.share.start)
     with progress_bar("Simulating", progress) as show:
 
         def report(fraction: float) -> None:
             show(fraction)
-            if checkpoint is not None:
+            if checkpoint:
                 is_finished = ledger.next_run == driver.share.stop
                 checkpoint.write(lambda: resuming.snapshot(driver, ledger), force=is_finished)
 
         summary, per_run = driver.run(ledger, report)
     if len(driver.share) < runs:
         summary, per_run = cluster.gathered(summary, per_run)
-    job, steps = driver.job, driver.steps
-    last = jax.tree.map(lambda leaf: leaf[:PROBED_RUNS], per_run.params)
-    lost = steps > 0 and not rounding.moved_far_enough(job, driver.first_params(), last, steps)
-    return summary, per_run, lost and bool(rounding.steps_are_lost(job, last, np.int32(steps - 1)))
+    job, steps, last = driver.job, driver.steps, per_run.probed
+    doubtful = steps > 0 and not rounding.moved_far_enough(job, driver.first_params(), last, steps)
+    lost = doubtful and bool(rounding.steps_are_lost(job, last, np.int32(steps - 1)))
+    return Totals(summary, per_run, lost, guard=None)

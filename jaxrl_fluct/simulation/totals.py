@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
-from jaxtyping import Array, Bool, PyTree
+from jaxtyping import Array, Bool, Float, PyTree
 
 from . import statistics
 from .kernel import Record, Run
@@ -41,6 +41,11 @@ class PerRun(NamedTuple):
     stopped_at: Array | None
     passed_at: Array | None
 
+    @property
+    def probed(self) -> PyTree:
+        """The final params of the first few runs."""
+        return jax.tree.map(lambda leaf: leaf[:PROBED_RUNS], self.params)
+
     def trimmed(self, keep: Keep, first: int, count: int) -> "PerRun":
         """What `keep` wants of these values, which begin at run `first` and cover `count` runs."""
 
@@ -50,6 +55,15 @@ class PerRun(NamedTuple):
         everyone = first + count
         params = leading(self.params, everyone if keep.final else PROBED_RUNS)
         return PerRun(leading(self.samples, keep.samples), params, *leading(self[2:], everyone))
+
+
+class Totals(NamedTuple):
+    """A whole ensemble. `guard` is the zero from `refuse_biased_gradients`, under a trace."""
+
+    summary: Summary
+    per_run: PerRun
+    steps_lost: Bool[Array, ""] | bool
+    guard: Float[Array, ""] | None
 
 
 def split_records(records: Record, runs: Run, run_axis: int) -> tuple[Summary, PerRun]:

@@ -1,7 +1,9 @@
 """The driver for calls under `jit`, `vmap` or `grad`: a scan over tiles."""
 
 import math
+from collections.abc import Callable
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +12,11 @@ from jaxtyping import Array, Int, UInt32
 
 from ..model.timeline import scan_saving
 from .kernel import Job, Record, Run
+from .lanes import MOST_LANE_ENTRIES
+from .sampling import DRAWN
 from .totals import PROBED_RUNS, Keep, PerRun, Summary, split_records
+
+_CHECKPOINT_BYTES = 2**27
 
 
 def run_traced(
@@ -29,7 +35,7 @@ def run_traced(
         def record(t: Array, tile: Run) -> Record:
             return job.record(t, tile, live, min(keep.samples, width))
 
-        tile, records = scan_saving(job.tile_mover(), record, tile, steps, saves, job.layout.unroll)
+        tile, records = scan_saving(_tile_mover(job), record, tile, steps, saves, job.layout.unroll)
         return split_records(records, tile, job.layout.run_axis)
 
     # Traced once, though it serves for shapes as well.
@@ -38,10 +44,17 @@ def run_traced(
         summary, per_run = run_tile(jnp.uint32(0))
         return summary, per_run.trimmed(keep, 0, runs)
 
+    # A backward pass needs each tile's checkpoints. If they would not fit, it runs the tile again.
+    run_bytes = sum(
+        x.size * x.dtype.itemsize for x in jax.tree.leaves(jax.eval_shape(job.begin, np.uint32(0)))
+    )
+    fits = runs * run_bytes * (len(saves) + math.isqrt(steps)) <= _CHECKPOINT_BYTES
+    next_totals = run_tile if fits else jax.checkpoint(run_tile, prevent_cse=False)
+
     def next_tile(
         carry: tuple[Summary, PerRun], index: Array
     ) -> tuple[tuple[Summary, PerRun], None]:
-        summary, per_run = jax.checkpoint(run_tile, prevent_cse=False)(index * np.uint32(width))
+        summary, per_run = next_totals(index * np.uint32(width))
         merged = jax.tree.map(
             lambda own, both: jnp.where(index == 0, own, both), summary, carry[0].merged(summary)
         )
@@ -63,3 +76,26 @@ def run_traced(
     (summary, per_run), _ = lax.scan(next_tile, start, jnp.arange(tiles, dtype=jnp.uint32))
     flat = jax.tree.map(lambda x: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]), per_run)
     return summary, flat.trimmed(keep, 0, runs)
+
+
+def _tile_mover(job: Job) -> Callable[[Array, Run], Run]:
+    """Gives each lane its own copy of the model's numbers.
+
+    A gradient then sums over runs once, and not at every step.
+    """
+    if job.layout.mode != "lanes":
+        return job.tile_mover()
+    numbers, rest = eqx.partition(
+        job, lambda x: eqx.is_inexact_array(x) and x.size <= MOST_LANE_ENTRIES
+    )
+    copies = jax.tree.map(
+        lambda x: lax.broadcast_in_dim(x, (*x.shape, job.layout.width), range(x.ndim)), numbers
+    )
+
+    def move(t: Array, tile: Run) -> Run:
+        own = job.layout.over_steps(lambda numbers, run: eqx.combine(numbers, rest).mover()(t, run))
+        return own(copies, tile)
+
+    # Recomputing a step from its choices is cheaper than storing all that lies between.
+    policy = jax.checkpoint_policies.save_only_these_names(DRAWN)
+    return jax.checkpoint(move, prevent_cse=False, policy=policy)
