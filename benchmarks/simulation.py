@@ -5,27 +5,17 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 import jaxrl_fluct as jf
 
 from . import baselines
-from .baselines import PAPER_A, PAPER_B
+from .models import ARM_MEANS, delayed_game, fifty_arms
+from .plain_jax import PAPER_A, PAPER_B
 from .timing import rates
 
 RUNS, STEPS = 131_072, 1000
 # The slow baselines run at a steady rate, so fewer runs measure them as well.
 BASELINE_RUNS = 16_384
-ARM_MEANS = np.linspace(1, -1, 50)
-
-
-def delayed_game(step_size=0.1, temperature=1.0):
-    game = jf.MatrixGame(PAPER_A, PAPER_B, delayed=True)
-    return jf.Learning(game, jf.QLearning(step_size, temperature))
-
-
-def fifty_arms():
-    return jf.Learning(jf.Bandit(ARM_MEANS, 0.1), jf.NaturalPolicyGradient(0.001))
 
 
 class IndexedGame(jf.Model):
@@ -60,7 +50,7 @@ class HelpedGame(IndexedGame):
 
 
 def open_spiel_game(steps):
-    """One run of OpenSpiel's learner on the paper's payoffs, without the delay it cannot express."""
+    """One run of OpenSpiel's learner on the paper's payoffs. Its matrix games have no delay."""
     import pyspiel
     from open_spiel.python import rl_environment, rl_tools
     from open_spiel.python.algorithms.boltzmann_tabular_qlearner import BoltzmannQLearner
