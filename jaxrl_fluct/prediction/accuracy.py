@@ -163,5 +163,5 @@ def least_scale(dynamics: Dynamics, coordinates: Coordinates) -> float:
         return 0.0
     shapes = dynamics.shapes
     seen = eqx.filter_eval_shape(coordinates.observable, jnp.int32(0), shapes.params, shapes.state)
-    are_events = all(jnp.result_type(leaf) == bool for leaf in jax.tree.leaves(seen))
+    are_events = all(jnp.issubdtype(jnp.result_type(leaf), bool) for leaf in jax.tree.leaves(seen))
     return _EVENT_VARIANCE if are_events else 0.0

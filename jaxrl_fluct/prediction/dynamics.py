@@ -134,10 +134,18 @@ class Dynamics:
         """How many entries one branch changes."""
         return jax.eval_shape(self._any_branch, *self._blank()).entries.size
 
-    @functools.cached_property
+    @property
     def is_sparse(self) -> bool:
         """Whether any leaf is updated by `Add`."""
+        return self._n_added > 0
 
+    @property
+    def has_exact_amounts(self) -> bool:
+        """Whether every leaf is, so that no change is the difference of two rounded values."""
+        return self._n_added == len(jax.tree.leaves(self.shapes.params))
+
+    @functools.cached_property
+    def _n_added(self) -> int:
         def proposed(values: Array, noise: Array) -> PyTree:
             draw = ReplayDraw(self.shapes.dtype, self._outcome(noise))
             zero = jnp.int32(0)
@@ -145,7 +153,7 @@ class Dynamics:
             leaves = jax.tree.structure(self.shapes.params).flatten_up_to(changes)
             return [zero for leaf in leaves if isinstance(leaf, Add)]
 
-        return bool(jax.eval_shape(proposed, *self._blank()))
+        return len(jax.eval_shape(proposed, *self._blank()))
 
     @functools.cached_property
     def jumps_with_params(self) -> bool:

@@ -73,7 +73,7 @@ def taylor_fixed_point(
         return lax.while_loop(unfinished, iterate, (0, flat, jnp.ones((), flat.dtype)))[1:]
 
     def solve(linear: Callable[[Array], Array], right: Array) -> Array:
-        return jnp.linalg.solve(jax.jacfwd(linear)(right), right)
+        return jnp.linalg.solve(jax.jacfwd(linear)(guess), right)
 
     root, last_change = lax.custom_root(residual, guess, newton, solve, has_aux=True)
     offsets = unravel(root).conditional()

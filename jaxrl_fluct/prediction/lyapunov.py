@@ -1,6 +1,7 @@
 """The stationary state to leading order in the step size."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -66,7 +67,7 @@ def linearise(field: Field, start: Float[Array, " d"] | None, starts: int | None
         cov += matrices.product(matrices.product(carried, origin.cov), carried.T)
     growth = matrices.growth_rate(rest_points.transient_part(jacobian, null))
     faults = {
-        Reason.STEPS_LOST: not dynamics.is_sparse and steps_are_lost(dynamics, point),
+        Reason.STEPS_LOST: not dynamics.has_exact_amounts and steps_are_lost(dynamics, point),
         Reason.NO_STATIONARY_STATE: ~rest.found,
         Reason.NOT_STABLE: rest.n_stable == 0,
         Reason.SEVERAL_STATIONARY_STATES: rest.n_stable > 1,
@@ -88,7 +89,9 @@ def _with_derivative(field: Field, point: Array, origin: Array, null: Square) ->
     def residual(values: Array) -> Array:
         return field.drift(values) - matrices.apply(null, values - origin)
 
-    def solve(linear: object, right: Array) -> Array:
-        return matrices.solve(jax.jacfwd(linear)(right), right)  # pyright: ignore[reportArgumentType]
+    def solve(linear: Callable[[Array], Array], right: Array) -> Array:
+        # Elimination mixes the right side with the matrix, which reverse mode cannot transpose.
+        inverse = matrices.solve(jax.jacfwd(linear)(point), matrices.identity(null))
+        return matrices.apply(inverse, right)
 
     return lax.custom_root(residual, point, lambda _, known: known, solve)

@@ -101,7 +101,7 @@ def _path(model: Model, coordinates: Coordinates, start: Array | None, saves: Sa
     values, seen, fault = scan_saving(step, record, carry, saves[-1], steps)[1]
     faults = {
         Reason.NON_FINITE: ~(jnp.isfinite(values).all(-1) & jnp.isfinite(seen).all(-1)),
-        Reason.STEPS_LOST: not dynamics.is_sparse
+        Reason.STEPS_LOST: not dynamics.has_exact_amounts
         and steps_are_lost(dynamics, values[-1]) & (steps > 0),
     }
     return MeanField(

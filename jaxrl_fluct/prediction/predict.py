@@ -36,7 +36,7 @@ def predict(
         throw: if false, return raw values with `ok` false instead of raising `UnreliableResult`.
     """
     checks.instance_of("method", method, Method | Auto, "Auto(), Taylor(), Mixture(n) or Exact()")  # pyright: ignore[reportArgumentType]
-    dynamics = Dynamics(model)
+    dynamics = Dynamics(model) if isinstance(method, Auto) else method.dynamics(model)
     saves = tuple(saved_steps(steps, save_at)[1].tolist())
     coordinates = Coordinates(model, dynamics.shapes, observable)
     if isinstance(method, Auto):

@@ -144,7 +144,7 @@ def _slope(field: Field, null: Square, values: Float[Array, " d"]) -> _Slope:
     # A coordinate that no branch moves at this very point may still be pulled back to it.
     jacobian = jnp.where(visits[:, None] == 0, plain, jacobian)
     rounding = abs(spread * per_visit) + abs(jacobian).sum(1) * size_of(values)
-    if not field.dynamics.is_sparse:
+    if not field.dynamics.has_exact_amounts:
         rounding += abs(values) / _ROUNDING_UNITS
     rounding = matrices.apply(abs(free), _ROUNDING_UNITS * info.eps * rounding) + info.tiny**0.5
     jacobian = pinned(matrices.product(free, jacobian), null)

@@ -65,7 +65,7 @@ class Taylor(Method):
         return n * size * each * (size if self.contracted is False else 1)
 
     def keeps_small_steps(self, dynamics: Dynamics) -> bool:
-        return dynamics.is_sparse
+        return dynamics.has_exact_amounts
 
     def follow(self, dynamics: Dynamics, readout: Readout, saves: np.ndarray) -> Course:
         def step(t: Step, carry: _Carry) -> _Carry:
