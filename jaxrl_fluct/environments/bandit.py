@@ -92,12 +92,12 @@ class SwitchingBandit(_Arms):
         start: the first hidden state, or a probability for each. By default it is uniform.
     """
 
+    start_state: int | None = eqx.field(static=True)
+    bernoulli: bool = eqx.field(static=True)
     means: Any = setting(REAL, ndim=2)
     transitions: Any = setting(FRACTION, ndim=None)
     stds: Any = setting(NON_NEGATIVE, ndim=None)
     start_weights: Any = setting(FRACTION, ndim=1)
-    start_state: int | None = eqx.field(static=True)
-    bernoulli: bool = eqx.field(static=True)
 
     def __init__(
         self,

@@ -51,14 +51,15 @@ def coordination_game(rewards: Any = (1.0, 1.0), **options: Any) -> MatrixGame:
 def battle_of_the_sexes(favourite: Any = 3.0, other: Any = 2.0, **options: Any) -> MatrixGame:
     """Meeting pays `favourite` or `other`; the row player's favourite is the opera."""
     meeting = _numbers(favourite=favourite, other=other)
-    names = {"action_names": [["opera", "football"]] * 2}
-    return MatrixGame(jnp.diag(meeting), jnp.diag(meeting[::-1]), **names | options)
+    options.setdefault("action_names", [["opera", "football"]] * 2)
+    return MatrixGame(jnp.diag(meeting), jnp.diag(meeting[::-1]), **options)
 
 
 def matching_pennies(stake: Any = 1.0, **options: Any) -> MatrixGame:
     """The row player wins `stake` from the other if the coins match, and otherwise loses it."""
     payoff = _numbers(stake=stake) * jnp.array([[1, -1], [-1, 1]])
-    return MatrixGame(payoff, -payoff, **{"action_names": [["heads", "tails"]] * 2} | options)
+    options.setdefault("action_names", [["heads", "tails"]] * 2)
+    return MatrixGame(payoff, -payoff, **options)
 
 
 def rock_paper_scissors(win: Any = 1.0, loss: Any = -1.0, **options: Any) -> MatrixGame:
@@ -75,8 +76,8 @@ def public_goods_game(
     multiplier, cost = _numbers(multiplier=multiplier, cost=cost)
     pays = np.indices((2,) * count) == 0
     payoffs = cost * (multiplier * jnp.asarray(pays.sum(0)) / count - pays)
-    names = {"action_names": [["cooperate", "defect"]] * count}
-    return MatrixGame(payoffs=payoffs, **names | options)
+    options.setdefault("action_names", [["cooperate", "defect"]] * count)
+    return MatrixGame(payoffs=payoffs, **options)
 
 
 def _numbers(**given: Any) -> Array:
@@ -84,4 +85,5 @@ def _numbers(**given: Any) -> Array:
 
 
 def _symmetric(payoff: Array, actions: Sequence[str], options: dict[str, Any]) -> MatrixGame:
-    return MatrixGame(payoff, payoff.T, **{"action_names": [actions] * 2} | options)
+    options.setdefault("action_names", [actions] * 2)
+    return MatrixGame(payoff, payoff.T, **options)

@@ -55,7 +55,8 @@ def from_openspiel(game: Any, **options: Any) -> MatrixGame:
             raise refusal
         payoffs[:, *joint] = end.returns()
     names = [[root.action_to_string(i, action) for action in legal[i]] for i in players]
-    return MatrixGame(payoffs=payoffs, **{"action_names": list(map(_distinct, names))} | options)
+    options.setdefault("action_names", list(map(_distinct, names)))
+    return MatrixGame(payoffs=payoffs, **options)
 
 
 def read_nfg(path: str | Path, **options: Any) -> MatrixGame:
@@ -68,8 +69,9 @@ def read_nfg(path: str | Path, **options: Any) -> MatrixGame:
     players = list(game.players)
     if len(players) < 2:
         raise ValueError(f"{path} must hold a game of at least 2 players, got {len(players)}")
-    names = {"player_names": players, "action_names": list(map(game.get_strategies, players))}
-    return MatrixGame(payoffs=np.array(game.to_arrays(float), float), **names | options)
+    options.setdefault("player_names", players)
+    options.setdefault("action_names", list(map(game.get_strategies, players)))
+    return MatrixGame(payoffs=np.array(game.to_arrays(float), float), **options)
 
 
 def _optional(module: str, extra: str) -> ModuleType:

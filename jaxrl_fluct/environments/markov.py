@@ -42,10 +42,6 @@ class MarkovGame(Environment):
         state_names, player_names, action_names: labels; `action_names` has a list per player.
     """
 
-    transitions: Any = setting(FRACTION, ndim=None)
-    rewards: Any = setting(REAL, ndim=None)
-    start_weights: Any = setting(FRACTION, ndim=1)
-    noise: Any = setting(NON_NEGATIVE, ndim=None)
     # The states that each row can lead to, padded with others. None if rows have too many.
     successors: Int[Array, "..."] | None
     start_state: int | None = eqx.field(static=True)
@@ -53,6 +49,10 @@ class MarkovGame(Environment):
     state_names: tuple[str, ...] = eqx.field(static=True)
     player_names: tuple[str, ...] = eqx.field(static=True)
     action_names: tuple[tuple[str, ...], ...] = eqx.field(static=True)
+    transitions: Any = setting(FRACTION, ndim=None)
+    rewards: Any = setting(REAL, ndim=None)
+    start_weights: Any = setting(FRACTION, ndim=1)
+    noise: Any = setting(NON_NEGATIVE, ndim=None)
 
     def __init__(
         self,

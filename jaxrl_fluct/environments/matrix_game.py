@@ -35,12 +35,12 @@ class MatrixGame(Environment):
     """
 
     payoffs: tuple[Float[Array, "..."], ...]
-    noise: Any = setting(NON_NEGATIVE, ndim=None)
     delayed: bool = eqx.field(static=True)
     memory: str = eqx.field(static=True)
     previous: tuple[int, ...] | None = eqx.field(static=True)
     player_names: tuple[str, ...] = eqx.field(static=True)
     action_names: tuple[tuple[str, ...], ...] = eqx.field(static=True)
+    noise: Any = setting(NON_NEGATIVE, ndim=None)
 
     def __init__(
         self,

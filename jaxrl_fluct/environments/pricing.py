@@ -6,9 +6,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from .. import checks
+from ..model import REAL, setting
 from .base import Average
 from .matrix_game import MOST_REMEMBERED, MatrixGame
 
@@ -24,9 +25,9 @@ class PricingDuopoly(MatrixGame):
     that gap. These numbers fix the payoffs at construction, so build a new game to vary one.
     """
 
-    prices: Float[Array, " n"]
-    nash_profit: Float[Array, ""]
-    monopoly_profit: Float[Array, ""]
+    prices: Any = setting(REAL, ndim=1)
+    nash_profit: Any = setting(REAL)
+    monopoly_profit: Any = setting(REAL)
 
     def __init__(
         self,
