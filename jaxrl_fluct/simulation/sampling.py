@@ -97,17 +97,20 @@ class SamplingDraw(Draw):
     def _greedy(self, values: Float[Array, "... n"], epsilon: Array) -> Int[Array, "..."]:
         shape, count = values.shape[:-1], values.shape[-1]
         explores, uniform = self._uniform(shape) < epsilon, self._uniform(shape)
-        is_best = values == values.max(-1, keepdims=True)
-        candidates = (is_best | explores[..., None]).astype(jnp.int32)
-        index, total = self._invert(candidates, uniform)
+        best = values.max(-1, keepdims=True)
+        bar = jnp.where(explores[..., None], -jnp.inf, best)
+        candidates = jnp.where(values >= bar, 1, jnp.zeros_like(values))
+        index, total = self._invert(candidates, uniform.astype(values.dtype), are_counts=True)
         index = self._settled(index, (total > 0) & (epsilon >= 0) & (epsilon <= 1), count)
         if self._scored:
             # Without exploration no run can show its effect, so that derivative is NaN.
             epsilon = nan_derivative_where(epsilon == 0, epsilon)
-            self._score(_greedy_log_probability(epsilon, is_best, index))
+            self._score(_greedy_log_probability(epsilon, values == best, index))
         return index
 
-    def _invert(self, weights: Array, uniform: Array) -> tuple[Int[Array, "..."], Array]:
+    def _invert(
+        self, weights: Array, uniform: Array, are_counts: bool = False
+    ) -> tuple[Int[Array, "..."], Array]:
         """The index at which the running sum of `weights` passes `uniform` times their total.
 
         The total is the last running sum to the bit, so a weight of zero is never chosen.
@@ -116,11 +119,13 @@ class SamplingDraw(Draw):
             running = lax.cummax(jnp.where(weights > 0, weights.cumsum(-1), 0), weights.ndim - 1)
             total = running[..., -1] + 0 * weights.sum(-1)
             return (running <= (uniform * total)[..., None]).sum(-1, dtype=jnp.int32), total
-        total = self._pin(functools.reduce(lax.add, _columns(weights)))
-        threshold = (uniform * total).astype(weights.dtype)
+        # XLA would store every running sum if it saw them on the way to the total. Counts can be
+        # totalled backwards instead; other weights are read again from a pinned copy.
+        terms = _columns(weights)
+        total = self._pin(functools.reduce(lax.add, terms[::-1] if are_counts else terms))
+        threshold = uniform * total
         index, running = jnp.zeros(uniform.shape, jnp.int32), jnp.zeros_like(total)
-        # Reading a pinned copy keeps XLA from storing every running sum on the way to the total.
-        for weight in _columns(self._pin(weights))[:-1]:
+        for weight in (terms if are_counts else _columns(self._pin(weights)))[:-1]:
             running = lax.add(running, weight)
             index = lax.add(index, lax.le(running, threshold).astype(jnp.int32))
         return index, total
