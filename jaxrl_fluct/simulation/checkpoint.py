@@ -7,6 +7,7 @@ the format version, the settings of the work, and plain facts about its progress
 import dataclasses
 import functools
 import hashlib
+import inspect
 import json
 import time
 import types
@@ -93,9 +94,10 @@ def _described(value: Any) -> Any:
         array = np.asarray(jax.random.key_data(value) if is_key else value)
         return [array.dtype.name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
     if isinstance(value, types.FunctionType):
-        held = [cell.cell_contents for cell in value.__closure__ or ()]
-        numbers = [x for x in (*held, *value.__code__.co_consts) if _is_data(x)]
-        return [value.__qualname__, _described(numbers)]
+        outside = inspect.getclosurevars(value)
+        named = sorted({**outside.globals, **outside.nonlocals}.items())
+        held = [*(item for _, item in named), *value.__code__.co_consts]
+        return [value.__qualname__, _described(list(filter(_is_data, held)))]
     if isinstance(value, functools.partial):
         return _described([value.func, value.args, value.keywords])
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -80,6 +80,7 @@ def test_fingerprints_see_numbers_options_and_what_functions_hold():
         return paper_game(temperature=lambda t: 1 / (1 + rate * t))
 
     models = [paper_game(), paper_game(0.2), paper_game(delayed=True), cooling(0.1), cooling(0.2)]
+    models += [paper_game(temperature=eval("lambda t: level", {"level": x})) for x in (1.0, 2.0)]
     assert len(set(map(fingerprint, models))) == len(models)
     assert fingerprint(cooling(0.1)) == fingerprint(cooling(0.1))
 
