@@ -2,7 +2,8 @@
 
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -43,9 +44,7 @@ class _Slope(NamedTuple):
 def conserved(field: Field, origin: Float[Array, " d"]) -> Square:
     """The projector on the directions in which no possible step ever moves."""
     size = len(origin)
-    scale = lax.stop_gradient(size_of(origin) + 1) / 4
-    probes = lax.stop_gradient(origin) + scale * _scatter(size + 1, size).astype(origin.dtype)
-    moves = jax.vmap(field.moves)(jnp.concatenate([lax.stop_gradient(origin)[None], probes]))
+    moves = _probed(field, origin, size + 1)
     possible = (moves.branches.weight > 0).any(0)
     if len(field.states) > 1:
         links = (moves.transition > 0).any(0) | np.eye(len(field.states), dtype=bool)
@@ -60,6 +59,13 @@ def conserved(field: Field, origin: Float[Array, " d"]) -> Square:
     return matrices.null_projector(matrices.product(steps.T, steps))
 
 
+def _probed(field: Field, origin: Float[Array, " d"], count: int) -> Moves:
+    """The moves from `origin`, and from `count` points in general position around it."""
+    origin = lax.stop_gradient(origin)
+    offsets = np.pad(_scatter(count, len(origin)), [(1, 0), (0, 0)]).astype(origin.dtype)
+    return jax.vmap(field.moves)(origin + (size_of(origin) + 1) / 4 * offsets)
+
+
 def default_starts(field: Field) -> int:
     return min(max(8, 2 * field.dynamics.size, 2 * field.dynamics.n_branches), 32)
 
@@ -68,7 +74,11 @@ def search(field: Field, origin: Float[Array, " d"], null: Square, count: int) -
     """Follow the drift from `origin` and from `count - 1` other starts. It has no derivative."""
     free = matrices.identity(null) - null
     starts = origin + matrices.product(_displacements(field, origin, count), free)
-    settle = functools.partial(_settle, field, null)
+    # A change can be zero by chance, as at the rest point, and its entry still be in use.
+    usual = (
+        False if field.dynamics.is_sparse else (_probed(field, origin, 1).increments != 0).any(0)
+    )
+    settle = functools.partial(_settle, functools.partial(_slope, field, null, usual), null)
     points, found, stable, doubt = jax.vmap(settle)(starts)
     apart = abs(points[:, None] - points).max(-1) > doubt[:, None] + doubt
     distinct = stable & ~(~apart & stable & np.tri(count, k=-1, dtype=bool)).any(1)
@@ -125,13 +135,13 @@ def _touched(field: Field, moves: Moves) -> Bool[Array, "n b d"]:
     return (moves.branches.entries[..., None] == jnp.arange(field.dynamics.size)).any(-2)
 
 
-def _slope(field: Field, null: Square, values: Float[Array, " d"]) -> _Slope:
+def _slope(field: Field, null: Square, usual: Any, values: Float[Array, " d"]) -> _Slope:
     """A rarely chosen action hardly drifts, so Newton's method needs the drift per visit."""
 
     def totals(values: Array) -> tuple:
         moves = field.moves(values)
         average = functools.partial(moves.average, field.occupancy(moves))
-        both = average(moves.increments), average(_touched(field, moves))
+        both = average(moves.increments), average(usual | _touched(field, moves))
         return both, (both, average(abs(moves.increments)), moves.branches.valid.all())
 
     (plain, visit_slope), ((drift, visits), spread, valid) = jax.jacfwd(totals, has_aux=True)(
@@ -151,9 +161,9 @@ def _slope(field: Field, null: Square, values: Float[Array, " d"]) -> _Slope:
     return _Slope(matrices.apply(free, drift), jacobian, rounding, plain, valid)
 
 
-def _settle(field: Field, null: Square, start: Float[Array, " d"]) -> tuple:
+def _settle(slope_at: Callable[[Array], _Slope], null: Square, start: Float[Array, " d"]) -> tuple:
     """Implicit steps along the drift, which lengthen into Newton's as it proves linear."""
-    slope_at, unit = functools.partial(_slope, field, null), matrices.identity(null)
+    unit = matrices.identity(null)
 
     def is_moving(slope: _Slope) -> Bool[Array, ""]:
         return (abs(slope.drift) > slope.rounding).any()
