@@ -39,7 +39,7 @@ def transient(temperature, steps):
     ways = [jf.Taylor(), jf.Auto()] if steps > 10 else [jf.Taylor(), jf.Exact()]
     entries += [(type(way).__name__ + "()", "", partial(predict, way)) for way in ways]
     truth = (
-        predict(jf.Exact()) if steps <= 10 else jf.simulate(model, steps, 2**22, 99, throw=False)
+        predict(jf.Exact()) if steps <= 10 else jf.simulate(model, steps, 2**21, 99, throw=False)
     )
     return f"T = {temperature:g}, steps 0 to {steps}", entries, truth.cov
 
@@ -49,7 +49,7 @@ def settled():
     entries = simulations(model, steps, [steps])
     for way in jf.Lyapunov(), jf.Taylor(), jf.Auto():
         entries.append((type(way).__name__ + "()", "", partial(jf.stationary, model, way)))
-    truth = jf.simulate(model, 2 * steps, 2**20, 99, range(1500, 2 * steps + 1, 100), throw=False)
+    truth = jf.simulate(model, 2 * steps, 2**19, 99, range(1500, 2 * steps + 1, 100), throw=False)
     return "stationary state, step size 0.03", entries, truth.cov.mean(0, keepdims=True)
 
 

@@ -2,17 +2,16 @@
 
 import dataclasses
 import functools
-import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float, Int
 
 from .. import checks
 from ..model import Step
-from ..model.timeline import scan_saving
 from ..results import Reason
 from ..simulation.fusion import pin
 from ..simulation.lanes import over_lanes
@@ -22,12 +21,11 @@ from .gaussians import Gaussians, factor
 from .method import Course, Method
 from .outcomes import sigma_points
 from .readout import Readout
+from .stepping import KEPT, recorded
 
 MAX_TERMS = 2**27
 # What moving and sorting one point costs, beside the entries of its outer product.
 _POINT_OVERHEAD = 60
-# A gradient keeps each step's intermediate values only while a block of steps has this many.
-_MOST_KEPT_TERMS = 2**25
 
 Carry = tuple[Gaussians, Int[Array, ""]]
 
@@ -65,15 +63,12 @@ class Mixture(Method):
             centre = (components.weight[:, None] * components.mean).sum(0)
             return Course(readout.integrated(t, self.by_state(components)), centre, fault)
 
-        steps, step = int(saves[-1]), functools.partial(self.advance, dynamics)
-        if self.cost(dynamics) * math.isqrt(steps) > _MOST_KEPT_TERMS:
-            step = jax.checkpoint(step, prevent_cse=False)
         starts = dynamics.starts()
         blank = jnp.zeros((self.n, dynamics.size), dynamics.dtype)
         guide = Gaussians(blank[:, 0], blank, blank[:, :, None] * blank[:, None])
         first = self._regrouped(dynamics, starts.weight, starts.values.T, starts.state, guide)
         carry = first, dynamics.fault(starts, starts.weight)
-        course = scan_saving(step, record, carry, steps, saves)[1]
+        course = recorded(functools.partial(self.advance, dynamics), record, carry, saves)
         rough = {Reason.NOT_SMOOTH: dynamics.jumps & (saves > 0)}
         return course._replace(fault=first_fault(rough, course.fault))
 
@@ -110,4 +105,6 @@ class Mixture(Method):
     ) -> Gaussians:
         cell = cells.cut(*lax.stop_gradient((weight, values, guide)))
         cell += self.n * jnp.clip(state, 0, dynamics.n_states - 1)
-        return cells.refitted(weight, values, cell, self.n * dynamics.n_states)
+        return cells.refitted(
+            weight, values, checkpoint_name(cell, KEPT), self.n * dynamics.n_states
+        )

@@ -10,13 +10,13 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from ..model import Step
-from ..model.timeline import scan_saving
 from ..results import Reason
 from .dynamics import Dynamics, either, first_fault, require_within
 from .expansion import einsum, expand
 from .gaussians import Gaussians, fitted_by_state, ratio
 from .method import Course, Method
 from .readout import Readout
+from .stepping import recorded
 
 MAX_TERMS = 2**26
 
@@ -90,7 +90,7 @@ class Taylor(Method):
             starts.weight, starts.values - centre, starts.state, dynamics.n_states
         )
         carry = _Carry(centre, begun, dynamics.fault(starts, starts.weight))
-        course, params = scan_saving(step, record, carry, int(saves[-1]), saves)[1]
+        course, params = recorded(step, record, carry, saves)
         observed = lax.stop_gradient(course.by_state).pooled()
         faults = {
             Reason.NOT_SMOOTH: dynamics.jumps & (saves > 0),
