@@ -55,7 +55,7 @@ def scan_saving(
     starts = np.array(
         [t for begin, end in itertools.pairwise(stops) for t in range(begin, end, length)], np.int32
     )
-    ends = np.append(starts[1:], steps).astype(np.int32)[: len(starts)]
+    ends = np.concatenate([starts[1:], [steps]]).astype(np.int32)[: len(starts)]
     ragged = bool((ends - starts < length).any())
 
     def run_block(carry: Carry, bounds: tuple[Step, Step]) -> tuple[Carry, PyTree]:
