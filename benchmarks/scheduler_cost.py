@@ -1,6 +1,7 @@
 """What `scale_by_fdr` adds to an MLP's training step: `python -m benchmarks.scheduler_cost`."""
 
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +16,8 @@ from .timing import race
 NETWORKS = [((784, 256, 256, 10), 128, 20), ((64, 128, 128, 10), 128, 200)]
 
 
-def trainer(optimizer, sizes, batch, steps):
-    """A function that takes `steps` steps, each one a call of a jitted update."""
+def trainer(optimizer, sizes, batch, steps, scanned):
+    """A function that takes `steps` steps, in one scan or with a jitted call for each."""
     x, y = jax.random.normal(jax.random.key(0), (batch, sizes[0])), jnp.arange(batch) % sizes[-1]
 
     def loss(params, x, y):
@@ -30,7 +31,14 @@ def trainer(optimizer, sizes, batch, steps):
     params = layers(*sizes)
     carry = [params, optimizer.init(params)]
 
+    @functools.partial(jax.jit, donate_argnums=0)
+    def scan(carry, x, y):
+        return jax.lax.scan(lambda carry, _: (step(*carry, x, y), None), carry, length=steps)[0]
+
     def train():
+        if scanned:
+            carry[:] = scan(tuple(carry), x, y)
+            return carry
         for _ in range(steps):
             carry[:] = step(*carry, x, y)
         return carry
@@ -39,12 +47,14 @@ def trainer(optimizer, sizes, batch, steps):
 
 
 if __name__ == "__main__":
-    for sizes, batch, steps in NETWORKS:
-        for name, inner in {"sgd": optax.sgd(1e-3), "adam": optax.adam(1e-5)}.items():
-            optimizers = {"plain": inner, "scheduled": optax.chain(inner, jf.scale_by_fdr())}
-            calls = {key: trainer(one, sizes, batch, steps) for key, one in optimizers.items()}
-            plain, scheduled = (best / steps * 1e6 for _, best in race(calls, repeats=15).values())
-            print(
-                f"{'-'.join(map(str, sizes)):16} batch {batch}  {name:5}{plain:7.0f} us, "
-                f"scheduled {scheduled:5.0f} us  {scheduled / plain - 1:+.1%}"
-            )
+    inners = {"sgd": optax.sgd(1e-3), "adam": optax.adam(1e-5)}
+    for (sizes, batch, steps), name, loop in itertools.product(NETWORKS, inners, ["calls", "scan"]):
+        optimizers = [inners[name], optax.chain(inners[name], jf.scale_by_fdr())]
+        calls = [trainer(one, sizes, batch, steps, loop == "scan") for one in optimizers]
+        times = race(dict(enumerate(calls)), repeats=15)
+        plain, scheduled = (best / steps * 1e6 for _, best in times.values())
+        print(
+            f"{'-'.join(map(str, sizes)):16} batch {batch}  {name:5}{loop:6}{plain:7.0f} us, "
+            f"scheduled {scheduled:5.0f} us  {scheduled / plain - 1:+.1%}",
+            flush=True,
+        )

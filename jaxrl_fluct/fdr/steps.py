@@ -9,9 +9,9 @@ from .trees import dots, ratio
 
 _SIZE_MEMORY, _JERK_MEMORY, _CLIPPING_MEMORY = 64, 32, 16
 # Noise reverses and grows eight times running about once in 10^8 steps, even in one dimension.
-_EVIDENCE_NEEDED = 8
-# A change of step this far above its mean square counts three times, for a quicker rescue.
-_OUTSIZED = 9
+_SWINGS_NEEDED = 8
+# A quicker rescue needs changes of step this far above their mean square. One outlier makes two.
+_OUTSIZED, _ERUPTIONS_NEEDED = 9, 3
 
 
 class StepLog(NamedTuple):
@@ -28,7 +28,8 @@ class StepLog(NamedTuple):
     proposed: Float[Array, ""]
     applied: Float[Array, ""]
     growth: Float[Array, ""]  # the last change's length over the one before
-    evidence: Int[Array, ""]  # of instability
+    swings: Int[Array, ""]  # in a row
+    eruptions: Int[Array, ""]
 
 
 def empty_log(position: Float[Array, " watched"]) -> StepLog:
@@ -45,7 +46,8 @@ def empty_log(position: Float[Array, " watched"]) -> StepLog:
         proposed=jnp.zeros((), position.dtype),
         applied=jnp.zeros((), position.dtype),
         growth=jnp.zeros((), position.dtype),
-        evidence=jnp.zeros((), jnp.int32),
+        swings=jnp.zeros((), jnp.int32),
+        eruptions=jnp.zeros((), jnp.int32),
     )
 
 
@@ -59,7 +61,6 @@ def record(log: StepLog, position: Array, target: Array) -> StepLog:
     )
     # An oscillation shows in the changes of step long before it outgrows a steady drift.
     erupts = _swings(jerk_turn, jerk, last_jerk) & (jerk > _OUTSIZED * log.typical_jerk)
-    evidence = jnp.where(_swings(turn, energy, last_energy), log.evidence + 1, 0)
 
     # Clipping shortens a step and keeps its direction, which rules out a later change of sign.
     parallel = overlap > 0.75 * jnp.sqrt(last_energy) * jnp.sqrt(distance)
@@ -79,13 +80,14 @@ def record(log: StepLog, position: Array, target: Array) -> StepLog:
         proposed=jnp.where(log.factor == 1, keep * log.proposed + last_energy, 0),
         applied=jnp.where(log.factor == 1, keep * log.applied + applied, 0),
         growth=jnp.sqrt(ratio(jerk, last_jerk)),
-        evidence=jnp.where(erupts, log.evidence + 3, evidence),
+        swings=jnp.where(_swings(turn, energy, last_energy), log.swings + 1, 0),
+        eruptions=jnp.where(erupts, log.eruptions + 1, 0),
     )
 
 
 def is_unstable(log: StepLog) -> Bool[Array, ""]:
     """Whether the steps keep reversing and growing, as they do beyond the stable step size."""
-    return log.evidence >= _EVIDENCE_NEEDED
+    return (log.swings >= _SWINGS_NEEDED) | (log.eruptions >= _ERUPTIONS_NEEDED)
 
 
 def applied_share(log: StepLog) -> Float[Array, ""]:
@@ -101,7 +103,8 @@ def rescale(log: StepLog, factor: Array) -> StepLog:
         since_raise=jnp.where(factor > 1, 0, log.since_raise),
         typical=factor**2 * log.typical,
         typical_jerk=factor**2 * log.typical_jerk,
-        evidence=jnp.where(is_unstable(log), 0, log.evidence),
+        swings=jnp.where(is_unstable(log), 0, log.swings),
+        eruptions=jnp.where(is_unstable(log), 0, log.eruptions),
     )
 
 

@@ -6,6 +6,7 @@ import optax
 import pytest
 
 from jaxrl_fluct import fdr
+from jaxrl_fluct.fdr import steps as step_log
 
 STEPS = 4096
 
@@ -88,6 +89,15 @@ def test_a_raise_beyond_the_edge_is_undone_before_it_does_harm(float32):
             sgd, step_size, 0.9, np.inf, curvatures=np.logspace(-4, 0, 8), noise=1e-4
         )
         assert np.abs(params).max() < 5
+
+
+def test_outliers_are_not_taken_for_instability():
+    def step(log, proposal):
+        log = step_log.record(log, jnp.zeros(1), proposal)
+        return step_log.rescale(log, jnp.ones(())), step_log.is_unstable(log)
+
+    noise = np.random.default_rng(0).standard_t(3, (100_000, 1))
+    assert not jax.lax.scan(step, step_log.empty_log(jnp.zeros(1)), noise)[1].any()
 
 
 def test_a_warm_up_does_not_leave_the_step_raised(float32):
