@@ -11,6 +11,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.core import eval_jaxpr
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array, PyTree
 
@@ -46,7 +47,7 @@ def in_lanes_under_vmap(function: Callable[..., PyTree], *args: PyTree) -> PyTre
 
     def plain(*leaves: Array) -> list[Array]:
         held = len(closed.consts)
-        return jax.core.eval_jaxpr(closed.jaxpr, leaves[:held], *leaves[held:])
+        return eval_jaxpr(closed.jaxpr, leaves[:held], *leaves[held:])
 
     batchable = jax.custom_batching.custom_vmap(plain)
 

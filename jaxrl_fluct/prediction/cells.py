@@ -30,7 +30,7 @@ def cut(weight: Float[Array, " N"], values: Float[Array, "d N"], guide: Gaussian
         beyond = (along > _read(sums[:, 1] / sums[:, 0], cell)) & (cell + bit < count)
         return jnp.where(beyond, cell + bit, cell), None
 
-    return lax.scan(halve, first, (2 ** np.arange(len(axes), dtype=np.int32), axes))[0]
+    return lax.scan(halve, first, (2 ** jnp.arange(len(axes), dtype=jnp.int32), axes))[0]
 
 
 def refitted(
@@ -70,7 +70,7 @@ def _principal_axes(guide: Gaussians) -> Float[Array, "levels d nodes"]:
         return axis / (abs(axis).max(0) + jnp.finfo(cov.dtype).tiny) + 1e-3 * fixed
 
     axes = lax.fori_loop(0, _POWER_ITERATIONS, sharpen, jnp.asarray(fixed))
-    return jax.vmap(lambda first: lax.dynamic_slice_in_dim(axes, first, bits.max(), 1))(
+    return jax.vmap(lambda first: lax.dynamic_slice_in_dim(axes, first, 2 ** (depth - 1), 1))(
         bits[:, 0] - 1
     )
 

@@ -56,7 +56,9 @@ def linearise(field: Field, start: Float[Array, " d"] | None, starts: int | None
     origin = field.first if start is None else field.first._replace(mean=start)
     null = rest_points.conserved(field, origin.mean)
     still = Field(Dynamics(detached(dynamics.model)), field.t)
-    rest = lax.stop_gradient(rest_points.search(still, *detached((origin.mean, null)), count))
+    rest = lax.stop_gradient(
+        rest_points.search(still, detached(origin.mean), detached(null), count)
+    )
     point = _with_derivative(field, rest.point, origin.mean, null)
     moves, jacobian = field.moves(point), jax.jacfwd(field.drift)(point)
     occupancy, restoring = field.occupancy(moves), rest_points.pinned(jacobian, null)

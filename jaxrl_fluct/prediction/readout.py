@@ -81,7 +81,7 @@ def _normal_points(groups: int, budget: int, size: int) -> Float[np.ndarray, "gr
     half = budget // groups // 2
     if half < 2 * size:
         return np.tile(sigma_points(size), (groups, 1, 1))
-    uniform = qmc.Halton(size, seed=0).random(groups * half)
+    uniform = qmc.Halton(size, rng=0).random(groups * half)
     points = norm.ppf(uniform).reshape(groups, half, size)
     root = np.linalg.cholesky(points.mT @ points / half)
     points = np.linalg.solve(root, points.mT).mT

@@ -53,19 +53,18 @@ def stationary(
         t: the step at which to hold a model that changes with time, as under a schedule.
         throw: if false, return raw values with `ok` false instead of raising `UnreliableResult`.
     """
-    checks.instance_of(
-        "method", method, StationaryMethod, "Auto(), Lyapunov(), Taylor() or Mixture(n)"
-    )  # pyright: ignore[reportArgumentType]
+    expected = "Auto(), Lyapunov(), Taylor() or Mixture(n)"
+    checks.instance_of("method", method, StationaryMethod, expected)  # pyright: ignore[reportArgumentType]
     dynamics = Dynamics(model)
     dynamics.refuse_stopping("stationary")
     coordinates = Coordinates(model, dynamics.shapes, observable)
     start = None if start is None else as_flat("start", start, dynamics)
     starts = None if starts is None else checks.as_count("starts", starts, least=1, most=1024)
-    linear, t = _linearised(model, start, starts, None if t is None else as_step(t))
+    linear, held = _linearised(model, start, starts, None if t is None else as_step(t))
     if isinstance(method, Auto):
-        result = _checked(method, dynamics, coordinates, t, linear, start)
+        result = _checked(method, dynamics, coordinates, held, linear, start)
     else:
-        result = _solved(method, model, coordinates, t, linear)
+        result = _solved(method, model, coordinates, held, linear)
     if checks.is_traced(result):
         readout = Readout(dynamics, coordinates)
         result = guarded(result, readout, dynamics.jumps or readout.jumps)
@@ -91,9 +90,8 @@ def _checked(
         result = _solved(method, dynamics.model, coordinates, t, linear)
         return dataclasses.replace(result, methods=tuple(map(repr, methods)))
 
-    reference = long_run.reference(
-        *detached((dynamics.model, coordinates, t, linear, start)), auto.rtol, auto.effort
-    )
+    model, seen, fixed, start = detached((dynamics.model, coordinates, linear, start))
+    reference = long_run.reference(model, seen, t, fixed, start, auto.rtol, auto.effort)
     attempts = [functools.partial(attempt, method) for method in methods]
     result, verdict, choice = accuracy.best_of(attempts, reference, auto.rtol)
     return dataclasses.replace(result, error=verdict.error, reason=verdict.reason, choice=choice)

@@ -43,5 +43,5 @@ def recorded(
     times = np.arange(steps, dtype=np.int32)
     slots = np.searchsorted(saves, times + 1).astype(np.int32)
     blank = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (len(saves), *leaf.shape)), carry)
-    kept = lax.scan(advance, (carry, blank), (times, slots))[0][1]
+    kept = lax.scan(advance, (carry, blank), (jnp.asarray(times), jnp.asarray(slots)))[0][1]
     return lax.map(jax.checkpoint(lambda row: record(*row), prevent_cse=False), (saves, kept))

@@ -15,7 +15,7 @@ class Prediction(Trajectory):
     that has no probability mean nothing.
     """
 
-    methods: tuple[str, ...] = eqx.field(static=True)
+    methods: tuple[str, ...] = eqx.field(static=True, kw_only=True)
     choice: Int[Array, ""] = data()
     error: Float[Array, " S"] | None = data("step", diagnostic=True, default=None)
     state_probability: Float[Array, "S n"] = data("step", "state")

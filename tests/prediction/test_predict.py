@@ -1,3 +1,5 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -86,7 +88,7 @@ def test_changing_a_number_compiles_nothing(caplog):
 def test_solvers_lower_for_cuda_at_full_precision_with_no_callback(solver, float32):
     function = jax.jit(lambda rate: solver(game(rate)).cov)
     text = jax.export.export(function, platforms=["cuda"])(jnp.float32(0.1)).mlir_module()
-    assert "callback" not in text
+    assert not re.search(r"custom_call @\S*callback", text)
     assert all("HIGHEST" in line for line in text.splitlines() if "stablehlo.dot_general" in line)
 
 
