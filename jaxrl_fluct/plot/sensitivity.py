@@ -19,7 +19,7 @@ def sensitivity(
 ) -> Axes:
     """Ranked bars of the `top` parameters, with 95% intervals. Those drowned in noise are hollow.
 
-    `quantity` is "elasticity" or "derivative". `metric` names one of several; the default is the first.
+    `quantity` is "elasticity" or "derivative". `metric` is by default the first.
     """
     checks.instance_of("table", table, Sensitivity, "the result of sensitivity")
     checks.one_of("quantity", quantity, ["elasticity", "derivative"])

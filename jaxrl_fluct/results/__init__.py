@@ -1,8 +1,8 @@
 """What solvers return, and how it is stored."""
 
 from .base import Result, Trajectory
-from .prediction import MeanField, Prediction
 from .derivatives import Sensitivity, Tuning
+from .prediction import MeanField, Prediction
 from .reliability import Reason, UnreliableResult
 from .simulation import DominatedStatistic, Simulation
 from .stationary import Stationary
