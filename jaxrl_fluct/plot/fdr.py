@@ -40,7 +40,7 @@ def relation(
     # A transient can be orders of magnitude above the stationary level, and of either sign.
     level = np.abs(series[1, len(series[1]) // 2 :]).mean()
     if np.nanmax(np.abs(series[:, steps - 1])) > 30 * level > 0:
-        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(level)))
+        ax.set_yscale("symlog", linthresh=2 * 10 ** np.round(np.log10(level)))
     ax.set(xscale="log" if average else "linear", xlabel="step")
     ax.set_ylabel("mean over the latter half" if average else "value")
     legend(ax, list(zip(lines, labels, strict=True)))
