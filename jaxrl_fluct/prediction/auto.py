@@ -133,8 +133,9 @@ def _simulated(
     size, zeros = len(coordinates.names), functools.partial(np.zeros, dtype=coordinates.dtype)
     each = zeros((len(watched), size))
     pairs = zeros((len(watched), size**2)) if size <= MAX_COVARIANCE_SIZE else each
-    blank = Reference(each, each, pairs, pairs, each[:, 0], each[:, 0], np.int32(0) * watched)  # pyright: ignore[reportArgumentType]
-    begun = jnp.int32(0), jax.tree.map(jnp.asarray, blank), jnp.bool(True)
+    faults = np.zeros(len(watched), np.int32)
+    blank = Reference(*map(jnp.asarray, (each, each, pairs, pairs, each[:, 0], each[:, 0], faults)))
+    begun = jnp.int32(0), blank, jnp.bool(True)
     return _at(accuracy.repeat(lambda carry: carry[2], add_batch, begun)[1], rows)
 
 

@@ -83,6 +83,15 @@ def test_auto_composes_with_vmap_and_grad():
     assert np.allclose(jax.jit(jax.vmap(jax.grad(var)))(rates), wanted, 1e-6)
 
 
+def test_stationary_auto_composes_with_vmap_and_grad():
+    def var(noise):
+        return jf.stationary(Autoregression(0.3, noise=noise)).var[0]
+
+    noises = jnp.array([0.5, 1.0])
+    # Lyapunov() is 15% off at this rate, so the answer must come from the fixed point.
+    assert np.allclose(jax.jit(jax.vmap(jax.grad(var)))(noises), 0.6 * noises / 1.7, 1e-6)
+
+
 @pytest.mark.parametrize(
     "metric",
     [
