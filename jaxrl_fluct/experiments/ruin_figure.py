@@ -27,16 +27,16 @@ def printed_rule(
     temperature down the return.
     """
 
-    def update(grads: Any, step: Any, params: Any = None) -> tuple[Any, Any]:
-        ascent = {name: -gradient for name, gradient in grads.items()}
+    def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
+        ascent = {name: -gradient for name, gradient in updates.items()}
         fires = fdr.policy_gradient_relation(params, ascent, step_size).left < delta
         updates = {
-            "preferences": step * ascent["preferences"],
+            "preferences": state * ascent["preferences"],
             "temperature": jnp.where(fires, -temperature_step * ascent["temperature"], 0),
         }
-        return updates, jnp.where(fires, cut * step, step)
+        return updates, jnp.where(fires, cut * state, state)
 
-    return optax.GradientTransformation(lambda _: jnp.asarray(step_size), update)
+    return optax.GradientTransformation(lambda params: jnp.asarray(step_size), update)
 
 
 def ruin_figure(runs: int = 256) -> Figure:
