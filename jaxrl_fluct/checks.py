@@ -2,17 +2,18 @@
 
 import operator
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, SupportsIndex, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import Tracer
 from jaxtyping import Array, Float
 
 
 def is_traced(tree: Any) -> bool:
     """Whether any leaf is being traced by `jit`, `vmap` or `grad`."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def as_floats(
@@ -71,7 +72,7 @@ def as_count(name: str, value: Any, least: int = 0, most: int | None = None) -> 
         value = int(value)
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, got {_brief(value)}")
-    count = operator.index(value)
+    count = operator.index(cast(SupportsIndex, value))
     if count < least:
         raise ValueError(f"{name} must be at least {least:,}, got {count:,}")
     if most is not None and count > most:

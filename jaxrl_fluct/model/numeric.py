@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from typing import Any
 
 import equinox as eqx
@@ -69,7 +70,7 @@ def _as_leaves(field: dataclasses.Field, value: Any) -> Any:
     declared = getattr(field.type, "__name__", str(field.type))
     if declared == "float" and type(value) is int:
         value = float(value)
-    if isinstance(value, list | tuple) and declared.startswith(("Array", "jax.Array", "Float[")):
+    if isinstance(value, list | tuple) and re.match(r"([\w.]+\.)?Array$|Float\[", declared):
         value = jnp.asarray(value)
     return jax.tree.map(_as_array, value)
 

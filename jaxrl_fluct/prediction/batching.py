@@ -3,9 +3,7 @@
 `jax.vmap` leaves the tiny axes of a 4x4 problem innermost, where a CPU cannot vectorise them.
 """
 
-import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -17,7 +15,7 @@ from jaxtyping import Array, PyTree
 
 from ..simulation.devices import local_devices
 from ..simulation.fusion import pin
-from ..simulation.lanes import _Lanes, _Value
+from ..simulation.lanes import Lanes, Value
 
 # A tile stays in the second-level cache, and stops iterating when its own members have.
 _TILE = 32
@@ -60,9 +58,9 @@ def in_lanes_under_vmap(function: Callable[..., PyTree], *args: PyTree) -> PyTre
         )
 
         def run_tile(tile: Array) -> list[Array]:
-            lanes = _LoopingLanes(width, pin)
+            lanes = _StoringLanes(width, pin)
             inputs = [
-                _Value(pin(jnp.moveaxis(leaf[tile], 0, -1)), -1) if own else _Value(leaf, None)
+                Value(pin(jnp.moveaxis(leaf[tile], 0, -1)), -1) if own else Value(leaf, None)
                 for leaf, own in zip(leaves, batched, strict=True)
             ]
             return [lanes.spread(value, 0) for value in lanes.evaluate(whole, inputs)]
@@ -75,38 +73,13 @@ def in_lanes_under_vmap(function: Callable[..., PyTree], *args: PyTree) -> PyTre
     return jax.tree.unflatten(jax.tree.structure(shapes), call(*leaves))
 
 
-def _where(going: Array, after: Array, before: Array) -> Array:
-    # An inner `vmap` gives the test of a loop leading axes, which its carry shares.
-    return jnp.where(jnp.expand_dims(going, range(going.ndim - 1, after.ndim - 1)), after, before)
+class _StoringLanes(Lanes):
+    """Lanes for long chains of small matrix operations."""
 
+    holds_loops = True
 
-class _LoopingLanes(_Lanes):
-    def _apply(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[_Value]:
-        name = equation.primitive.name
-        if name == "while":
-            return self._looped(equation, operands)
-        results = super()._apply(equation, operands)
-        if name not in _STORED:
+    def apply(self, equation: JaxprEqn, operands: Sequence[Value]) -> list[Value]:
+        results = super().apply(equation, operands)
+        if equation.primitive.name not in _STORED:
             return results
         return [v if v.axis is None else v._replace(array=pin(v.array)) for v in results]
-
-    def _looped(self, equation: JaxprEqn, operands: Sequence[_Value]) -> list[_Value]:
-        params = equation.params
-        tested = params["cond_nconsts"]
-        carried = tested + params["body_nconsts"]
-
-        def evaluated(name: str, constants: Sequence[_Value], carry: list[Array]) -> list[Array]:
-            values = [*constants, *(_Value(array, -1) for array in carry)]
-            return list(map(self.spread, self.evaluate(params[name], values)))
-
-        def with_test(carry: list[Array]) -> tuple[Any, list[Array]]:
-            return evaluated("cond_jaxpr", operands[:tested], carry)[0], carry
-
-        def body(state: tuple[Array, list[Array]]) -> tuple[Any, list[Array]]:
-            going, carry = state
-            after = evaluated("body_jaxpr", operands[tested:carried], carry)
-            return with_test(list(map(functools.partial(_where, going), after, carry)))
-
-        first = with_test(list(map(self.spread, operands[carried:])))
-        last = lax.while_loop(lambda state: state[0].any(), body, first)[1]
-        return [_Value(array, -1) for array in last]

@@ -104,7 +104,8 @@ class Result(eqx.Module):
                 entries = itertools.product(self.names, repeat=array.ndim - 1)
                 # No header starts with a user's text, which a spreadsheet could run as a formula.
                 headers = [f"{name}({'; '.join(entry)})" if entry else name for entry in entries]
-                columns |= zip(headers, array.values.reshape(len(array), -1).T, strict=True)
+                values = array.values.reshape(len(array), -1).T
+                columns.update(zip(map(str, headers), values, strict=True))
         with (
             writing(path, overwrite) as draft,
             draft.open("w", newline="", encoding="utf-8") as file,

@@ -118,8 +118,8 @@ class Tuning(eqx.Module):
         """The history as a labelled dataset."""
         import xarray as xr
 
-        arrays = {"history": ("iteration", self.history)}
-        arrays["value"] = ("iteration", "parameter"), self.values
+        values = ("iteration", "parameter"), self.values
+        arrays = {"history": ("iteration", self.history), "value": values}
         labels = {"iteration": np.arange(len(self.history)), "parameter": list(self.parameters)}
         return xr.Dataset(arrays, labels, {"chosen": self.chosen})
 

@@ -22,7 +22,7 @@ class Simulation(Trajectory):
     `stopping_times` and `first_passage` are -1 for a run that never got there.
     """
 
-    runs: int = eqx.field(static=True)
+    runs: int = eqx.field(static=True, kw_only=True)
     mean_se: Float[Array, "S d"] = data("step", "coordinate")
     var_se: Float[Array, "S d"] = data("step", "coordinate")
     cov_se: Float[Array, "S d d"] | None = data("step", "coordinate", "other")

@@ -158,7 +158,8 @@ def derivatives(
             moments = [[getattr(r, name) for name in _DIFFERENTIABLE] for r in (anchor, result)]
             moved = jax.tree.map(lambda a, x: a + (x - lax.stop_gradient(x)), *moments)
             result = dataclasses.replace(anchor, **dict(zip(_DIFFERENTIABLE, moved, strict=True)))
-        return (objective.measure(result),) * 2
+        metric = objective.measure(result)
+        return metric, metric
 
     if any(plan.free):
         rows, metric = jax.jacrev(measured, has_aux=True)(values)

@@ -63,6 +63,6 @@ def _domains(node: Any, inherited: Domain) -> Iterator[Domain]:
     fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
     declared = {field.name: field.metadata.get("domain", REAL) for field in fields}
     for (key, *_), child in jax.tree.leaves_with_path(node, is_leaf=lambda x: x is not node):
-        own = declared.get(getattr(key, "name", None), REAL)
+        own = declared.get(getattr(key, "name", ""), REAL)
         is_level = isinstance(node, Schedule) and own == REAL
         yield from _domains(child, inherited if is_level else own)

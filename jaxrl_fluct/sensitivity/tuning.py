@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .. import checks
 from ..model import Model
@@ -87,7 +87,7 @@ def tune(
 
 @eqx.filter_jit
 def _evaluate(
-    objective: Objective, plan: Plan, position: Array, key: PRNGKeyArray, iteration: Array
+    objective: Objective, plan: Plan, position: Array, key: PRNGKeyArray, iteration: ArrayLike
 ) -> tuple[Array, Array, Array]:
     values, pull_back = jax.vjp(lambda position: _constrained(objective, position), position)
     (loss,), (slope,) = derivatives(objective, plan, values, jax.random.fold_in(key, iteration))

@@ -17,6 +17,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
@@ -44,7 +45,7 @@ class Checkpoint:
         if not self.path.exists():
             return None
         try:
-            with np.lib.npyio.NpzFile(self.path) as archive:
+            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
                 arrays = dict(archive)
             header = json.loads(arrays["header"].item())
             version, settings, facts = header["format_version"], header["settings"], header["facts"]
@@ -90,7 +91,7 @@ def fingerprint(value: PyTree) -> str:
 
 def _described(value: Any) -> Any:
     if eqx.is_array(value):
-        is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+        is_key = jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
         array = np.asarray(jax.random.key_data(value) if is_key else value)
         return [array.dtype.name, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
     if isinstance(value, types.FunctionType):

@@ -18,10 +18,10 @@ _REGROUP_STEPS = 128
 
 
 class Chunk(NamedTuple):
-    """Runs of which the first `count` are real, and a record for every saved step."""
+    """Runs of which the first `filled` are real, and a record for every saved step."""
 
     runs: Run
-    count: Int[Array, ""]
+    filled: Int[Array, ""]
     records: Record
 
 
@@ -36,7 +36,7 @@ def open_chunk(job: Job, saves: Array, kept: int, first: UInt32[Array, ""], coun
 
 def advance_chunk(job: Job, saves: Int[Array, " S"], begin: Step, end: Step, chunk: Chunk) -> Chunk:
     """Take the chunk from step `begin` to `end`, recording the saved steps, ends included."""
-    live, kept = _live(job, chunk.count), chunk.records.samples.shape[-1]
+    live, kept = _live(job, chunk.filled), chunk.records.samples.shape[-1]
     advance = _advancer(job, live)
     upcoming = jnp.append(saves, jnp.iinfo(jnp.int32).max)
 
@@ -59,7 +59,7 @@ def advance_chunk(job: Job, saves: Int[Array, " S"], begin: Step, end: Step, chu
 
     start = begin, (saves < begin).sum(dtype=jnp.int32), chunk.runs, chunk.records
     _, _, runs, records = lax.while_loop(is_unfinished, next_stage, start)
-    return Chunk(runs, chunk.count, records)
+    return Chunk(runs, chunk.filled, records)
 
 
 @traced_once

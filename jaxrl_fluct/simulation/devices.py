@@ -10,6 +10,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
+from jax.core import eval_context
 from jax.extend.core import get_opaque_trace_state
 from jaxtyping import PyTree
 
@@ -29,7 +30,7 @@ _INHERITED_SETTINGS = [
 
 def is_tracing() -> bool:
     """Whether the caller is inside `jit`, `vmap`, `grad` or another transformation."""
-    with jax.core.eval_context():
+    with eval_context():
         untraced = get_opaque_trace_state()
     return get_opaque_trace_state() != untraced
 
@@ -75,11 +76,12 @@ def on_each(function: Callable[..., PyTree], devices: Devices) -> Callable[[tupl
             check_vma=False,
         )(arrays, own)
 
-    options = _CPU_OPTIONS if devices[0].platform == "cpu" else None
-    compiled = eqx.filter_jit(on_all if len(devices) > 1 else on_one, compiler_options=options)
+    first = devices[0]
+    options: dict[str, Any] = {"compiler_options": _CPU_OPTIONS} if first.platform == "cpu" else {}
+    compiled = eqx.filter_jit(on_all if len(devices) > 1 else on_one, **options)
 
     def call(shared: tuple, own: tuple) -> PyTree:
-        with jax.default_device(devices[0]):
+        with jax.default_device(first):
             return compiled(shared, own)
 
     return call

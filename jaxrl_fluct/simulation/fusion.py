@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.experimental.scheduling_groups import xla_metadata_call
+from jax.experimental import scheduling_groups
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jaxtyping import Array
 
@@ -60,4 +60,6 @@ def fits_one_kernel(jaxpr: Jaxpr) -> bool:
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function`, loops included, to one machine-code function, as XLA does tiny loops."""
-    return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false")
+    # JAX 0.10 offers this function only here.
+    tagged = scheduling_groups.xla_metadata_call  # pyright: ignore[reportPrivateImportUsage]
+    return tagged(function, xla_cpu_small_call="true", inlineable="false")

@@ -78,7 +78,7 @@ def unrolled(equation: JaxprEqn, is_shared: bool, pin: Pin) -> Rewrite:
 def rolled(equation: JaxprEqn) -> Rewrite:
     """What `unrolled` computes, in whole-array operations that are cheap to differentiate."""
     name, params = equation.primitive.name, equation.params
-    if not jnp.issubdtype(equation.outvars[0].aval.dtype, jnp.floating):  # pyright: ignore[reportAttributeAccessIssue]
+    if not jnp.issubdtype(_dtype(equation.outvars[0]), jnp.floating):
         return None
     if name in _REDUCERS:
         return functools.partial(equation.primitive.bind, **params)
@@ -104,6 +104,10 @@ def in_place(equation: JaxprEqn, pin: Pin) -> Rewrite:
 
 def _shape(variable: Any) -> tuple[int, ...]:
     return variable.aval.shape
+
+
+def _dtype(variable: Any) -> np.dtype:
+    return variable.aval.dtype
 
 
 def _slices(array: Array, axis: int) -> list[Array]:
@@ -216,7 +220,7 @@ def _running_sum(axis: int, array: Array) -> Array:
 
 def _small_product(equation: JaxprEqn) -> Rewrite:
     (left_axes, right_axes), (batch, _) = equation.params["dimension_numbers"]
-    left_shape, result = _shape(equation.invars[0]), equation.outvars[0].aval
+    left_shape, dtype = _shape(equation.invars[0]), _dtype(equation.outvars[0])
     terms = math.prod(left_shape[axis] for axis in left_axes)
     if (
         batch
@@ -231,6 +235,6 @@ def _small_product(equation: JaxprEqn) -> Rewrite:
         free = left.ndim - len(summed), right.ndim - len(summed)
         left = left.reshape(left.shape + (1,) * free[1])
         right = jnp.expand_dims(right, tuple(range(len(summed), len(summed) + free[0])))
-        return (left.astype(result.dtype) * right.astype(result.dtype)).sum(summed, result.dtype)
+        return (left.astype(dtype) * right.astype(dtype)).sum(summed, dtype)
 
     return product

@@ -132,10 +132,9 @@ class Job(eqx.Module):
             run = run._replace(log_probability=run.log_probability + draw.log_probability)
         if (done := transition.is_done(self.model, *now)) is not None:
             run = run._replace(stopped_at=jnp.where(done, t, NEVER))
-        if self.event is not None:
-            arrives = transition.as_flag("first_passage", self.event(*now)) & (
-                run.passed_at == NEVER
-            )
+        if self.event is not None and run.passed_at is not None:
+            holds = transition.as_flag("first_passage", self.event(*now))
+            arrives = holds & (run.passed_at == NEVER)
             run = run._replace(passed_at=jnp.where(arrives, t, run.passed_at))
         if run.average is not None and self.average_from is not None:
             mean, lost = run.average

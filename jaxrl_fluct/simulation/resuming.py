@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from .checkpoint import Checkpoint, Snapshot
@@ -69,4 +70,4 @@ def _grouping(driver: EagerDriver) -> list:
 
 def _carries_keys(batch: Batch) -> bool:
     leaves = jax.tree.leaves(batch.chunks.runs)
-    return any(jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key) for leaf in leaves)
+    return any(jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) for leaf in leaves)

@@ -97,7 +97,7 @@ def simulate(
         model=model,
         coordinates=Coordinates(model, shapes, observable),
         event=None if first_passage is None else RunFunction("first_passage", first_passage),
-        average_from=None if average_from is None else np.int32(average_from),
+        average_from=None if average_from is None else jnp.int32(average_from),
         key=as_key(key),
         dtype=shapes.dtype,
         sites=(shapes.init_sites, shapes.step_sites),
@@ -147,7 +147,7 @@ def _traced(
 ) -> Simulation:
     saves = np.array(at, np.int32)
     summary, per_run = run_traced(job, steps, saves, runs, keep)
-    lost = steps > 0 and rounding.steps_are_lost(job, per_run.probed, np.int32(steps - 1))
+    lost = steps > 0 and rounding.steps_are_lost(job, per_run.probed, jnp.int32(steps - 1))
     return assemble(job, saves, runs, Totals(summary, per_run, lost, guard), outputs)
 
 
@@ -175,5 +175,5 @@ def _eager(
         summary, per_run = cluster.gathered(summary, per_run)
     job, steps, last = driver.job, driver.steps, per_run.probed
     doubtful = steps > 0 and not rounding.moved_far_enough(job, driver.first_params(), last, steps)
-    lost = doubtful and bool(rounding.steps_are_lost(job, last, np.int32(steps - 1)))
+    lost = doubtful and bool(rounding.steps_are_lost(job, last, jnp.int32(steps - 1)))
     return Totals(summary, per_run, lost, guard=None)

@@ -71,7 +71,8 @@ def run_traced(
 
     summary, one = jax.eval_shape(run_tile, jnp.uint32(0))
     params = slots(one.params, runs if keep.final else PROBED_RUNS)
-    blank = PerRun(slots(one.samples, keep.samples), params, *slots(one[2:], runs))
+    others = slots(one._replace(samples=None, params=None), runs)
+    blank = others._replace(samples=slots(one.samples, keep.samples), params=params)
     start = jax.tree.map(jnp.zeros_like, summary), blank
     (summary, per_run), _ = lax.scan(next_tile, start, jnp.arange(tiles, dtype=jnp.uint32))
     flat = jax.tree.map(lambda x: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]), per_run)

@@ -102,3 +102,13 @@ def test_grad_without_jit_compiles_once(caplog):
     with jax.log_compiles():
         assert abs(gradient(0.6) - 2) < 0.2
     assert "Compiling" not in caplog.text
+
+
+def test_a_schedule_has_a_gradient_among_three_players():
+    payoffs = np.ones((3, 2, 2, 2))
+
+    def learned(start):
+        learner = jf.QLearning(jf.PowerDecay(start), 1.0)
+        return jf.simulate(jf.Learning(jf.MatrixGame(*payoffs), learner), 1, 16, 0, [1]).mean.sum()
+
+    np.testing.assert_allclose(jax.jit(jax.grad(learned))(0.5), 3)
