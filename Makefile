@@ -25,7 +25,7 @@ benchmark: $(VENV)/.installed-benchmark
 # Needs Python 3.12 or newer. JAX_PLATFORMS makes a missing GPU an error, not a slow CPU run.
 gpu:
 	$(PYTHON) -m venv .venv-gpu
-	.venv-gpu/bin/python -m pip install -q -e . "jax[cuda12]==0.11.2" pytest
+	.venv-gpu/bin/python -m pip install -qq -e . "jax[cuda12]==0.11.2" pytest
 	JAX_PLATFORMS=cuda .venv-gpu/bin/python -m pytest -q tests/simulation/test_simulate.py \
 		tests/simulation/test_gradients.py tests/prediction/test_taylor.py
 	JAX_PLATFORMS=cuda .venv-gpu/bin/python -m benchmarks.gpu
@@ -34,9 +34,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+	$(BIN)/python -m pip install -qq -e .
 	touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[$*]"
+	$(BIN)/python -m pip install -qq -e ".[$*]"
 	touch $@

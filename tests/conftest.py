@@ -5,6 +5,23 @@ import pytest
 jax.config.update("jax_enable_x64", True)
 matplotlib.use("Agg")
 
+# These test the engine as users get it, or run enough steps to repay optimised code.
+OPTIMISED = (
+    "tests/simulation/",
+    "tests/test_docs.py",
+    "tests/experiments/test_closure_figures.py",
+    "tests/learning/test_published.py",
+    "tests/learning/test_reinforce.py",
+    "tests/prediction/test_auto.py",
+)
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation(request):
+    """All the other tests spend their time compiling, not running."""
+    is_quick = not request.node.nodeid.startswith(OPTIMISED)
+    jax.config.update("jax_disable_most_optimizations", is_quick)
+
 
 @pytest.fixture
 def float32():

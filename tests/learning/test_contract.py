@@ -1,6 +1,5 @@
 """Every learner once, in a subset of the environments of `python -m benchmarks.contract`."""
 
-import jax
 import pytest
 
 import jaxrl_fluct as jf
@@ -16,14 +15,6 @@ CASES = {
     ("instances", "boltzmann"): ["only simulated", "gradient right"],
     ("gaussian", "cross"): ["incompatible"],
 }
-
-
-@pytest.fixture(autouse=True)
-def quick_compilation():
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.mark.parametrize("case", CASES, ids="-".join)

@@ -111,7 +111,15 @@ def test_both_drivers_and_gradients_lower_for_cuda(gpu_layout, monkeypatch, floa
         assert "custom_call" not in module
 
 
-def test_ctrl_c_stops_long_work_and_progress_is_shown(capsys):
+@pytest.fixture
+def interruptible():
+    """A job started in the background inherits an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_long_work_and_progress_is_shown(capsys, interruptible):
     jf.simulate(Walk(0.5), 10, 100, save_at=[10], progress=True)
     assert "100%" in capsys.readouterr().err
     before = set(threading.enumerate())

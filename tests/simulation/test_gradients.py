@@ -100,8 +100,8 @@ def test_grad_without_jit_compiles_once(caplog):
     gradient = jax.grad(lambda p: jf.simulate(Walk(p), 2, 3000, save_at=[2]).mean[0, 0])
     gradient(0.3)
     with jax.log_compiles():
-        assert abs(gradient(0.6) - 2) < 0.2
-    assert "Compiling" not in caplog.text
+        slope = float(gradient(0.6))
+    assert "Compiling" not in caplog.text and abs(slope - 2) < 0.2
 
 
 def test_a_schedule_has_a_gradient_among_three_players():
