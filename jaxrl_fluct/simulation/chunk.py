@@ -64,14 +64,16 @@ def advance_chunk(job: Job, saves: Int[Array, " S"], begin: Step, end: Step, chu
 
 @traced_once
 def suits_tables(job: Job) -> bool:
-    """Whether a step computes nothing near the size of the run, and compiles to one kernel."""
+    """Whether a step writes in place, computes nothing large, and compiles to one kernel."""
     tile = jax.eval_shape(jax.vmap(job.begin), jnp.zeros(job.layout.width, jnp.uint32))
     jaxpr = jax.make_jaxpr(job.tile_mover())(jnp.int32(0), tile).jaxpr
     largest = max(leaf.size for leaf in jax.tree.leaves(tile))
     # Loops are the writes in place.
     computed = [e for e in jaxpr.eqns if e.primitive.name not in ("scan", "while")]
     touched = max(var.aval.size for equation in computed for var in equation.outvars)  # pyright: ignore[reportAttributeAccessIssue]
-    return touched < largest / 4 and fusion.fits_one_kernel(jaxpr)
+    # JAX 0.10 aborts on a kernel whose loop does nothing.
+    writes = len(computed) < len(jaxpr.eqns)
+    return writes and touched < largest / 4 and fusion.fits_one_kernel(jaxpr)
 
 
 def _live(job: Job, count: Array) -> Bool[Array, " capacity"]:
