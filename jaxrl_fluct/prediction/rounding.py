@@ -5,10 +5,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from ..simulation.rounding import UNITS_WITHOUT_NOISE
 from .dynamics import Dynamics
-
-# A step must span this many units of rounding, whose errors repeat from step to step.
-_UNITS = 200
 
 
 def steps_are_lost(dynamics: Dynamics, reached: Float[Array, " p"]) -> Bool[Array, ""]:
@@ -20,4 +18,6 @@ def steps_are_lost(dynamics: Dynamics, reached: Float[Array, " p"]) -> Bool[Arra
     origins = lax.stop_gradient(jnp.stack([starts.values[0], jnp.zeros_like(reached), reached]))
     moves = jax.vmap(dynamics.branches, (None, 0, None))(jnp.int32(0), origins, starts.state[0])
     size = jnp.nan_to_num(abs(moves.amounts), posinf=0).max()
-    return (size > 0) & (size <= _UNITS * jnp.finfo(reached.dtype).eps * abs(origins[-1]).max())
+    return (size > 0) & (
+        size <= UNITS_WITHOUT_NOISE * jnp.finfo(reached.dtype).eps * abs(origins[-1]).max()
+    )

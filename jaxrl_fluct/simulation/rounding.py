@@ -13,7 +13,7 @@ from .layout import Layout
 # A step must span this many units of rounding. Continuous noise makes rounding errors cancel;
 # without it they repeat from step to step, and add up.
 _UNITS_WITH_NOISE = 8
-_UNITS_WITHOUT_NOISE = 200
+UNITS_WITHOUT_NOISE = 200
 _PROBE_LAYOUT = Layout("vmap", 1, 1, on_cpu=False)
 
 
@@ -55,7 +55,7 @@ def _is_small(job: Job, size: Array, values: Array) -> Bool[Array, ""]:
     """Whether a step of `size` is too small for most of the runs along the first axis."""
     xp = values.__array_namespace__()
     noisy = any(site.kind in ("normal", "uniform", "key") for site in job.sites[1])
-    units = _UNITS_WITH_NOISE if noisy else _UNITS_WITHOUT_NOISE
+    units = _UNITS_WITH_NOISE if noisy else UNITS_WITHOUT_NOISE
     largest = xp.abs(values).max(tuple(range(1, values.ndim)), initial=0)
     is_small = size <= units * jnp.finfo(values.dtype).eps * largest
     return (is_small & xp.isfinite(largest)).mean() > 0.5
