@@ -13,6 +13,7 @@ OPTIMISED = (
     "tests/learning/test_published.py",
     "tests/learning/test_reinforce.py",
     "tests/prediction/test_auto.py",
+    "tests/prediction/test_gradients.py::test_the_default_gradient",
 )
 
 
