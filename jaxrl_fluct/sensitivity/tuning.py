@@ -61,7 +61,7 @@ def tune(
     with progress_bar("Tuning", progress) as show:
         for iteration in range(iterations + 1):
             values, loss, gradient = _evaluate(objective, plan, position, key, np.uint32(iteration))
-            is_sound = np.isfinite(loss) and np.isfinite(gradient).all()
+            is_sound = math.isfinite(loss) and bool(jnp.isfinite(gradient).all())
             history.append(float(loss) if is_sound else math.nan)
             visited.append(values)
             if is_sound:
