@@ -128,7 +128,7 @@ def scheduler(level):
     from .scheduler_cost import trainer
 
     width = [32, 256, 1280][level]
-    shape = (784, width, width, 10), 128, 20
+    shape = (784, width, width, 10), 128, 20, False
     ours = trainer(optax.chain(optax.adam(1e-5), jf.scale_by_fdr()), *shape)
     return Race(
         f"20 steps, MLP {width} wide", ours, "Adam alone", trainer(optax.adam(1e-5), *shape)
