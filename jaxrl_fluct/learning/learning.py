@@ -17,6 +17,7 @@ from ..learners import Experience, Learner, Policy
 from ..learners.base import indicator
 from ..model import Draw, Model, Step, join_indices, split_index
 from ..model.coordinates import RunFunction, entry_names
+from ..model.structure import traced_once
 from ..model.survey import survey
 from .greedy import StableGreedy, changes_greedy, cycle_average
 from .seats import Seat
@@ -133,6 +134,7 @@ class Learning(Model):
         return None if self.until is None else self.until(t, params, state)
 
     @property
+    @traced_once
     def names(self) -> tuple[str, ...]:
         names = []
         for seat, own in zip(self._seats, survey(self).params, strict=True):

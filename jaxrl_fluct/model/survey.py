@@ -80,13 +80,13 @@ class Survey:
 def survey(model: Model) -> Survey:
     """Trace `model` once. Mistakes in what it returns are reported here."""
     checks.instance_of("model", model, Model, "a jaxrl_fluct.Model, such as Learning(...)")
-    if model.n_states is not None:
-        checks.as_count("n_states", model.n_states, least=1)
     return _trace(model)
 
 
 @traced_once
 def _trace(model: Model) -> Survey:
+    if model.n_states is not None:
+        checks.as_count("n_states", model.n_states, least=1)
     dtype, t = float_dtype(model), jnp.int32(0)
     first, later = SurveyDraw(dtype), SurveyDraw(dtype)
     params, state = transition.start(model, first)

@@ -67,14 +67,14 @@ def scan_saving(
             return step(t, carry), None
 
         after, _ = lax.scan(body, carry, begin + jnp.arange(length, dtype=jnp.int32), unroll=unroll)
-        return after, record(begin, carry) if saves[0] < steps else None
+        return after, record(begin, carry) if (saves < steps).any() else None
 
     carry, at_starts = lax.scan(jax.checkpoint(run_block, prevent_cse=False), carry, (starts, ends))
     rows = np.searchsorted(starts, saves[saves < steps])
     parts = [jax.tree.map(lambda stacked: stacked[rows], at_starts)] if len(rows) else []
-    if saves[-1] == steps:
+    if steps in saves:
         parts.append(jax.tree.map(lambda last: last[None], record(jnp.int32(steps), carry)))
-    return carry, jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts)
+    return carry, jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts) if parts else None
 
 
 def _block_length(gaps: Int[np.ndarray, " gaps"]) -> int:

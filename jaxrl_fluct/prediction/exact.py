@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -23,6 +24,8 @@ from .readout import Readout
 MAX_PATHS = 2**22
 MAX_ENTRIES = 2**26
 _RUNNING = -1
+# Moving this many paths by a step takes about as long as compiling one more stage.
+_STAGE_WORK = 2**21
 
 
 class _Paths(NamedTuple):
@@ -112,14 +115,36 @@ class Exact(Method):
             return Course(by_state, (weight[:, None] * paths.values).sum(0), fault)
 
         starts = dynamics.starts()
-        number = jnp.arange(self.count(dynamics, steps), dtype=jnp.int32)
-        future, first = jnp.divmod(number, dynamics.n_starts)
-        begun = (leaf[first] for leaf in starts[:3])
-        paths = _Paths(*begun, jnp.full_like(future, _RUNNING), future)  # pyright: ignore[reportCallIssue]
+        running = jnp.full(dynamics.n_starts, _RUNNING, jnp.int32)
+        paths = _Paths(starts.weight, starts.values, starts.state, running, 0 * running)
         carry = jax.vmap(stopped, (None, 0))(jnp.int32(0), paths), dynamics.fault(starts, starts[0])
-        course = scan_saving(step, record, carry, steps, saves)[1]
+        parts = []
+        for begin, end in itertools.pairwise([0, *self._stage_ends(dynamics, steps)]):
+            carry, part = scan_saving(
+                lambda t, carry, begin=begin: step(begin + t, carry),
+                lambda t, carry, begin=begin: record(begin + t, carry),
+                (_copied(carry[0], dynamics.n_branches ** (end - begin)), carry[1]),
+                end - begin,
+                saves[((saves > begin) | (begin == 0)) & (saves <= end)] - begin,
+            )
+            parts += [] if part is None else [part]
+        course = jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts)
         rough = {Reason.NOT_SMOOTH: saves >= _first_rough_step(dynamics, readout)}
         return course._replace(fault=first_fault(rough, course.fault))
+
+    def _stage_ends(self, dynamics: Dynamics, steps: int) -> list[int]:
+        """A stage carries the paths of its last step throughout, so costly steps get their own."""
+        first = steps
+        if dynamics.n_branches > 1:
+            while first > 1 and first * self.count(dynamics, first) > _STAGE_WORK:
+                first -= 1
+        return list(range(first, steps + 1))
+
+
+def _copied(paths: _Paths, copies: int) -> _Paths:
+    """`copies` of each path, one for each of its futures."""
+    many = jax.tree.map(lambda leaf: jnp.repeat(leaf, copies, 0), paths)
+    return many._replace(future=jnp.arange(len(many.weight), dtype=jnp.int32) % copies)
 
 
 def is_discrete(dynamics: Dynamics) -> bool:

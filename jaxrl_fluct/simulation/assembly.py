@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
@@ -63,7 +62,7 @@ def assemble(
         "first_passage": per_run.passed_at,
     }
     return Simulation(
-        **jax.tree.map(jnp.asarray, arrays),
+        **jax.device_put(arrays),
         names=job.coordinates.names,
         runs=runs,
         quantile_levels=levels,

@@ -1,6 +1,7 @@
 """The driver for plain calls: threads, progress and checkpoints around compiled chunks."""
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -68,12 +69,12 @@ class EagerDriver:
 
     def first_params(self) -> PyTree:
         """The initial params of the ensemble's first runs, with runs on the first axis."""
-        params, axis = jax.device_get(self.open(0).chunks.runs.params), self.job.layout.run_axis
+        params, axis = jax.device_get(self._first.runs.params), self.job.layout.run_axis
         return jax.tree.map(lambda leaf: np.moveaxis(leaf[0], axis, 0), params)
 
     def run(self, ledger: Ledger, report: Callable[[float], None]) -> tuple[Summary, PerRun]:
         """Finish the work in `ledger`, calling `report` with the finished fraction as it goes."""
-        entries = sum(leaf.size for leaf in jax.tree.leaves(self._warm_up().chunks.runs))
+        entries = sum(leaf.size for leaf in jax.tree.leaves(self._first.runs))
         opening = max(1, _FIRST_WINDOW_WORK // entries)
         flying: dict[Future, int] = {}
         windows: dict[int, int] = {}
@@ -95,12 +96,11 @@ class EagerDriver:
         assert ledger.summary is not None
         return ledger.summary, joined(ledger.parts, np)
 
-    def _warm_up(self) -> Batch:
-        """Compile here, once, where mistakes and Ctrl-C reach the caller."""
-        batch = self.open(self.share.stop)
+    @functools.cached_property
+    def _first(self) -> Chunk:
+        """The first runs at step zero. Compiling here lets mistakes and Ctrl-C reach the caller."""
         shared = self.job, self.saves, np.int32(-1), np.int32(-1)
-        on_each(advance_chunk, self.devices)(shared, (batch.chunks,))
-        return batch
+        return on_each(advance_chunk, self.devices)(shared, (self.open(0).chunks,))
 
     def _ready(self, ledger: Ledger, busy: set[int]) -> list[int]:
         """The earliest batches that free workers can take. Few wait unmerged, so memory is flat."""
@@ -111,7 +111,7 @@ class EagerDriver:
     def _advance(self, first: int, batch: Batch | None, window: int) -> tuple[Batch, int]:
         """The batch one window on, and the length for its next window."""
         began = time.perf_counter()
-        t, chunks = batch or self.open(first)
+        t, chunks = batch or (self.open(first) if first else Batch(0, self._first))
         end = min(t + window, self.steps)
         shared = self.job, self.saves, np.int32(t), np.int32(end)
         chunks = jax.block_until_ready(on_each(advance_chunk, self.devices)(shared, (chunks,)))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import jaxrl_fluct as jf
+from jaxrl_fluct.prediction import exact
 from tests.prediction.models import REFERENCE, Ruin, bandit, game, greedy_game, relative
 
 
@@ -14,6 +15,20 @@ def test_games_match_an_independent_enumeration(variant):
     if variant == "memory":
         assert relative(result.state_probability[-1], wanted["p_joint_action"]) < 1e-10
         assert relative(result.conditional_cov[-1], wanted["cond_cov"]) < 1e-10
+
+
+@pytest.mark.parametrize("model", [game(variant="memory"), Ruin()], ids=["game", "stopping"])
+def test_stages_change_nothing(model, monkeypatch):
+    def moments():
+        # A new function for each call, so that no compiled answer is reused.
+        return jf.predict(model, 5, jf.Exact(), [0, 2, 3, 5], lambda params, state: params)
+
+    whole = moments()
+    monkeypatch.setattr(exact, "_STAGE_WORK", 30)
+    assert len(jf.Exact()._stage_ends(jf.Exact().dynamics(model), 5)) > 2
+    staged = moments()
+    assert np.allclose(staged.mean, whole.mean, 1e-12, 1e-14)
+    assert np.allclose(staged.conditional_cov, whole.conditional_cov, 1e-12, 1e-14)
 
 
 def test_quadrature_gives_the_bandits_finite_variances():
