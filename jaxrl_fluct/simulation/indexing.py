@@ -157,6 +157,9 @@ def _single_gather(equation: JaxprEqn) -> Rewrite:
 def _single_scatter(equation: JaxprEqn) -> _Scatter | None:
     if equation.primitive.name not in _UPDATERS:
         return None
+    # `.at[].apply(f)` is a plain scatter that carries `f`.
+    if equation.primitive.name == "scatter" and equation.params["update_jaxpr"] is not None:
+        return None
     shape, index_shape, update_shape = map(_shape, equation.invars)
     numbers = equation.params["dimension_numbers"]
     indexed = numbers.scatter_dims_to_operand_dims

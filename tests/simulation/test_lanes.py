@@ -22,6 +22,7 @@ def indexing(x, i, j):
 def updating(x, i, j):
     added = x.at[i, j].add(x[1, 1]), x.at[i].add(x[0]), x.at[:, j].multiply(3.0)
     other = x.at[i, j].max(0.1), x.at[i].set(1.0), x.at[i, j].add(1.0, mode="clip")
+    other += (x.at[i, j].subtract(2.0), x.at[i].divide(2.0), x.at[i].min(x[1]), x.at[j].power(2))
     return added, other, x[0].at[jnp.stack([i, j])].add(1.0), jnp.asarray(SHARED).at[i].add(x[0])
 
 
@@ -69,6 +70,16 @@ def test_small_arrays(function):
     for got, expected in zip(*map(jax.tree.leaves, (ours, theirs)), strict=True):
         assert got.dtype == expected.dtype
         np.testing.assert_allclose(got, expected, rtol=1e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (30, 10)])
+def test_a_function_applied_at_an_index_is_kept(shape):
+    def function(x, i, j):
+        return x.at[i, j].apply(jnp.sin), x.at[i].apply(jnp.negative)
+
+    args = inputs(shape)
+    ours, theirs = jax.jit(over_lanes(function, pin, 0))(*args), jax.jit(jax.vmap(function))(*args)
+    np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
 def test_tables_with_runs_first():
