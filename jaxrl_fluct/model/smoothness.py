@@ -14,13 +14,15 @@ from . import transition
 from .base import Model
 from .survey import Survey, SurveyDraw
 
-_COMPARISONS = dict.fromkeys(["lt", "le", "gt", "ge", "eq", "ne"], "a comparison")
 _JUMPS = {
-    **_COMPARISONS,
     **dict.fromkeys(["argmax", "argmin", "top_k"], "a greedy choice"),
     **dict.fromkeys(["floor", "ceil", "round", "rem"], "rounding"),
     "sign": "a sign",
+    "bitcast_convert_type": "a sign or a bit pattern",
 }
+# Any other operation that turns floats into booleans or integers jumps.
+_HARMLESS_TESTS = {"is_finite", "lu"}
+_RESHAPING = {"broadcast_in_dim", "convert_element_type", "reduce_max", "reshape", "squeeze"}
 # Their authors supplied a derivative, whatever comparisons guard the arithmetic inside.
 _DECLARED_SMOOTH = {"custom_jvp_call", "custom_vjp_call", "custom_linear_solve"}
 # Library functions whose inner comparisons only guard against overflow or division by zero.
@@ -99,10 +101,14 @@ def _follow(jaxpr: Jaxpr, inputs: Sequence[bool]) -> tuple[list[bool], str | Non
     def moves(atom: Any) -> bool:
         return not isinstance(atom, Literal) and atom in moving
 
-    for equation in _needed(jaxpr):
+    needed = _needed(jaxpr)
+    for equation in needed:
         operands = [moves(atom) for atom in equation.invars]
         if any(operands):
             results, jump = _follow_equation(equation, operands)
+            # It hides a dependence from our derivatives too, which then mislead as at a jump.
+            if equation.primitive.name == "stop_gradient" and not _is_shift(equation, needed):
+                jump = "a stop_gradient"
             if jump:
                 return [False] * len(jaxpr.outvars), jump
             flagged = zip(equation.outvars, results, strict=True)
@@ -119,14 +125,33 @@ def _follow_equation(equation: JaxprEqn, operands: list[bool]) -> tuple[list[boo
         return _follow(inner[0], operands)
     # Loops and branches mix their inputs, so all of them are taken to move.
     jumps = [_follow(jaxpr, [True] * len(jaxpr.invars))[1] for jaxpr in inner]
-    is_nan_test = name in _COMPARISONS and equation.invars[0] is equation.invars[1]
-    if name in _JUMPS and not is_nan_test:
-        jumps.append(_JUMPS[name])
-    if name == "convert_element_type" and not _is_float(equation.outvars[0]):
-        jumps.append("rounding")
+    return everything, next(filter(None, jumps), None) if inner else _own_jump(equation)
+
+
+def _own_jump(equation: JaxprEqn) -> str | None:
+    name = equation.primitive.name
     if name == "sort":
-        jumps = [None if all(map(_is_float, equation.outvars)) else "a ranking"]
-    return everything, next(filter(None, jumps), None)
+        return "a ranking" if len(equation.outvars) > 1 else None
+    is_nan_test = name in ("eq", "ne") and equation.invars[0] is equation.invars[1]
+    if is_nan_test or name in _HARMLESS_TESTS:
+        return None
+    if name in _JUMPS or all(map(_is_float, equation.outvars)):
+        return _JUMPS.get(name)
+    return "rounding" if name == "convert_element_type" else "a comparison"
+
+
+def _is_shift(stop: JaxprEqn, equations: Sequence[JaxprEqn]) -> bool:
+    """Whether the stopped value is subtracted before `exp`, as in a softmax, where it cancels."""
+    stopped, shifted = set(stop.outvars), set()
+    for equation in equations:
+        name, last = equation.primitive.name, equation.invars[-1] if equation.invars else None
+        if isinstance(last, Literal):
+            continue
+        if name == "exp" and last in shifted:
+            return True
+        if name in (*_RESHAPING, "sub") and last in stopped:
+            (shifted if name == "sub" else stopped).update(equation.outvars)
+    return False
 
 
 def _needed(jaxpr: Jaxpr) -> list[JaxprEqn]:

@@ -73,7 +73,7 @@ _EXPLANATIONS = {
         "use simulate, or raise rtol",
     ),
     Reason.NOT_SMOOTH: (
-        "the rule jumps (a greedy choice, say), which derivatives and quadrature misjudge",
+        "the rule jumps or stops a gradient, which derivatives and quadrature misjudge",
         "use simulate, or predict with Auto()",
     ),
     Reason.INVALID_STATE: (

@@ -2,6 +2,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from jax import lax
 
@@ -103,6 +104,18 @@ def test_a_schedule_is_held_to_the_domain_of_its_rate():
         (lambda x: x.astype(int), "rounding"),
         (lambda x: jnp.argsort(x), "a ranking"),
         (lambda x: lax.fori_loop(0, 2, lambda _, y: jnp.sign(y), x), "a sign"),
+        (lambda x: jnp.digitize(x, jnp.zeros(1)), "a comparison"),
+        (lambda x: jnp.searchsorted(jnp.arange(3.0), x, method="compare_all"), "a comparison"),
+        (lambda x: jnp.copysign(1.0, x), "a sign or a bit pattern"),
+        (lambda x: lax.sort_key_val(x, jnp.arange(3.0))[1], "a ranking"),
+        (lambda x: x - 0.9 * lax.stop_gradient(x.max()), "a stop_gradient"),
+        (jax.grad(lambda x: (x[0] - lax.stop_gradient(x[1])) ** 2), "a stop_gradient"),
+        (jax.grad(lambda x: jax.nn.log_softmax(x)[0] + jf.softmax(x)[1]), None),
+        (
+            jax.grad(lambda x: optax.softmax_cross_entropy_with_integer_labels(x, jnp.int32(1))),
+            None,
+        ),
+        (lambda x: jnp.linalg.solve(jnp.diag(x), x) + jnp.linalg.cholesky(jnp.diag(x)), None),
     ],
 )
 def test_jumps_are_found_and_kinks_are_not(function, jump):
