@@ -152,12 +152,13 @@ def _exact_slope(model, h=1e-5):
 
 
 def _simulated_slope(model, h=0.02):
-    def difference(key):
+    def difference(key, h):
         up, down = (jf.simulate(_moved(model, x), LONG, RUNS, 1000 + key) for x in (h, -h))
         gaps = [getattr(up, name) - getattr(down, name) for name in ("mean", "var")]
         return np.concatenate([gap[SHORT] for gap in gaps]) / (2 * h)
 
-    return _mean_and_error(difference, 24)
+    # Of fourth order, since a coordinate without noise has no standard error to hide the second.
+    return _mean_and_error(lambda key: (4 * difference(key, h) - difference(key, 2 * h)) / 3, 24)
 
 
 def _refuses(kind, remedy, call):

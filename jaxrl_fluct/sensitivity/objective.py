@@ -24,8 +24,6 @@ from .parameters import Parameter, list_parameters
 Solver = Callable[..., Result]
 Metric = Callable[[Any], Any]
 
-# Small enough for the error of second order, large enough to move some runs across a jump.
-_RELATIVE_STEP = 0.05
 _DIFFERENTIABLE = "mean", "var", "cov"
 
 
@@ -147,7 +145,7 @@ def plan_for(objective: Objective, result: Result, key: PRNGKeyArray) -> Plan:
 def derivatives(
     objective: Objective, plan: Plan, values: Array, key: PRNGKeyArray, anchor: Result | None = None
 ) -> tuple[Float[Array, " m"], Float[Array, "m p"]]:
-    """The metric and its derivatives, by autodiff or differences as planned.
+    """The metric and its derivatives, by autodiff. Those of `plan.differenced` mean nothing.
 
     With an `anchor`, the metric is linearised there, so that a small batch brings it no bias.
     """
@@ -166,37 +164,12 @@ def derivatives(
     else:
         metric, _ = measured(values)
         rows = jnp.zeros((len(metric), len(values)), metric.dtype)
-    if plan.differenced:
-        entries = np.array(plan.differenced)
-        rows = rows.at[:, entries].set(_differences(objective, entries, values, key).T)
     return metric, rows
 
 
 def static_options(options: dict[str, Any]) -> dict[str, Any]:
     """Solver options with arrays as lists, since those that fix shapes must not be traced."""
     return {k: v.tolist() if eqx.is_array(v) and k != "key" else v for k, v in options.items()}
-
-
-def _differences(objective: Objective, entries: np.ndarray, values: Array, key: Array) -> Array:
-    """Central differences with common random numbers, one-sided at the edge of a domain."""
-    low, high = (jnp.asarray(bound[entries], values.dtype) for bound in objective.bounds())
-    sizes = np.cumsum([len(parameter.entries) for parameter in objective.parameters])
-    # A payoff of zero takes its scale from the other payoffs.
-    scale = jnp.concatenate([jnp.full_like(x, abs(x).max()) for x in jnp.split(values, sizes[:-1])])
-    centre, scale = values[entries], jnp.where(scale > 0, scale, 0.2)[entries]
-    # Near a bound, the distance to it is the scale: 0.05 for a discount of 0.95.
-    room = jnp.minimum(centre - low, high - centre)
-    step = _RELATIVE_STEP * jnp.where(room > 0, jnp.minimum(scale, 2 * room), scale)
-    ends = jnp.clip(jnp.stack([centre - step, centre + step]), low, high)
-
-    def measured(change: tuple[Array, Array]) -> Array:
-        entry, value = change
-        return objective.measure(
-            objective.solve(objective.model_at(values.at[entry].set(value)), key)
-        )
-
-    below, above = jnp.split(lax.map(measured, (jnp.tile(entries, 2), ends.ravel())), 2)
-    return (above - below) / (ends[1] - ends[0])[:, None]
 
 
 def _reads_only_moments(objective: Objective, result: Result) -> bool:

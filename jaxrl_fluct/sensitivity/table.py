@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import equinox as eqx
-import jax
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
@@ -12,14 +10,10 @@ from .. import checks
 from ..model import Model
 from ..results import Result, Sensitivity
 from ..simulation import simulate
-from ..simulation.devices import local_devices, on_each, threads, worker_count
-from ..simulation.progress import progress_bar
 from ..simulation.simulate import as_key
+from .batches import BATCHES, SMALLEST_BATCH, estimated
+from .differences import narrowed
 from .objective import Metric, Objective, Plan, Solver, derivatives, plan_for
-
-# Standard errors come from the spread over this many independent batches of runs.
-_BATCHES = 64
-_SMALLEST_BATCH = 4
 
 
 def sensitivity(
@@ -44,48 +38,28 @@ def sensitivity(
     key = as_key(options.pop("key", 0))
     objective = Objective(model, metric, solver, parameters, options)
     if objective.is_sampled:
-        checks.as_count("runs", options["runs"], least=_BATCHES * _SMALLEST_BATCH)
+        checks.as_count("runs", options["runs"], least=BATCHES * SMALLEST_BATCH)
     result = objective.solve(model, key)
     plan = plan_for(objective, result, key)
-    if objective.is_sampled:
-        estimates = _batch_estimates(objective, plan, result, key, progress)
-        slopes, errors = estimates.mean(0), estimates.std(0, ddof=1) / np.sqrt(_BATCHES)
-    else:
-        slopes, errors = np.asarray(_derivatives(objective, plan, objective.values, key)[1]), None
+    metrics, entries = objective.metric_names(result), list(plan.differenced)
+    slopes, errors = np.zeros((2, len(metrics), len(objective.names)), objective.values.dtype)
+    if any(plan.free):
+        anchor = result if objective.is_sampled else None
+        slopes, errors = estimated(_by_autodiff, objective, (plan, anchor), key, progress)
+    if entries:
+        slopes[:, entries], errors[:, entries], _ = narrowed(
+            objective, plan.differenced, key, progress
+        )
     return Sensitivity(
-        metrics=objective.metric_names(result),
+        metrics=metrics,
         parameters=objective.names,
         value=np.asarray(objective.measure(result)),
         at=np.asarray(objective.values),
         derivative=slopes,
-        derivative_se=errors,
+        derivative_se=errors if objective.is_sampled or errors.any() else None,
         by_differences=np.isin(np.arange(len(objective.names)), plan.differenced),
     )
 
 
-_derivatives = eqx.filter_jit(derivatives)
-
-
-def _batch_estimates(
-    objective: Objective, plan: Plan, result: Result, key: PRNGKeyArray, progress: bool | None
-) -> np.ndarray:
-    batch = objective.with_runs(-(-int(objective.options["runs"]) // _BATCHES))
-    devices = local_devices()[:1]
-    shared = batch, plan, result, key
-
-    def estimate(index: int) -> Array:
-        return on_each(_of_batch, devices)(shared, (np.array([index], np.uint32),))
-
-    estimates = [estimate(0)]
-    with (
-        threads(worker_count(devices)) as submit,
-        progress_bar("Differentiating", progress) as show,
-    ):
-        for future in [submit(estimate, index) for index in range(1, _BATCHES)]:
-            estimates.append(future.result())
-            show(len(estimates) / _BATCHES)
-    return np.concatenate(jax.device_get(estimates))
-
-
-def _of_batch(batch: Objective, plan: Plan, pooled: Result, key: Array, index: Array) -> Array:
-    return derivatives(batch, plan, batch.values, jax.random.fold_in(key, index), pooled)[1]
+def _by_autodiff(batch: Objective, key: PRNGKeyArray, plan: Plan, anchor: Result | None) -> Array:
+    return derivatives(batch, plan, batch.values, key, anchor)[1]

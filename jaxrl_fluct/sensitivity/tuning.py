@@ -17,6 +17,7 @@ from ..results import Tuning
 from ..simulation import simulate
 from ..simulation.progress import progress_bar
 from ..simulation.simulate import as_key
+from .differences import narrowed, slopes
 from .objective import Metric, Objective, Plan, Solver, derivatives, plan_for
 
 _FIRST_STEP = 0.1
@@ -54,13 +55,17 @@ def tune(
     if (count := len(objective.metric_names(result))) != 1:
         raise ValueError(f"metric must give one number to minimise, got {count}")
     position = _unconstrained(objective)
-    plan = plan_for(objective.at(_constrained(objective, position)), result, key)
+    start = objective.at(_constrained(objective, position))
+    plan = plan_for(start, result, key)
+    steps = narrowed(start, plan.differenced, key, progress).step[0] if plan.differenced else None
     optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(_FIRST_STEP, iterations))
     update, state, good = jax.jit(optimizer.update), optimizer.init(position), None
     history, visited = [], []
     with progress_bar("Tuning", progress) as show:
         for iteration in range(iterations + 1):
-            values, loss, gradient = _evaluate(objective, plan, position, key, np.uint32(iteration))
+            values, loss, gradient = _evaluate(
+                objective, plan, steps, position, key, np.uint32(iteration)
+            )
             is_sound = math.isfinite(loss) and bool(jnp.isfinite(gradient).all())
             history.append(float(loss) if is_sound else math.nan)
             visited.append(values)
@@ -87,10 +92,19 @@ def tune(
 
 @eqx.filter_jit
 def _evaluate(
-    objective: Objective, plan: Plan, position: Array, key: PRNGKeyArray, iteration: ArrayLike
+    objective: Objective,
+    plan: Plan,
+    steps: Any,
+    position: Array,
+    key: PRNGKeyArray,
+    iteration: ArrayLike,
 ) -> tuple[Array, Array, Array]:
     values, pull_back = jax.vjp(lambda position: _constrained(objective, position), position)
-    (loss,), (slope,) = derivatives(objective, plan, values, jax.random.fold_in(key, iteration))
+    key = jax.random.fold_in(key, iteration)
+    (loss,), (slope,) = derivatives(objective, plan, values, key)
+    if plan.differenced:
+        (found,) = slopes(objective, plan.differenced, values, steps, key)
+        slope = slope.at[np.array(plan.differenced)].set(found)
     return values, loss, pull_back(slope)[0]
 
 

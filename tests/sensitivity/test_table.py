@@ -64,6 +64,34 @@ def test_an_indicator_takes_differences_only_where_it_must():
     assert (table.derivative_se < 0.01).all()
 
 
+class Threshold(jf.Model):
+    """A standard normal value about `level - origin`."""
+
+    level: float
+    origin: int
+
+    def init(self, draw):
+        return self.level - self.origin + draw.normal(), 0
+
+    def step(self, t, params, state, draw):
+        return params, state
+
+
+@pytest.mark.parametrize("origin", [0, 20, 1000])
+def test_differences_do_not_depend_on_the_origin(origin):
+    def events(x, state):
+        return {"above": x > 0, "near": abs(x) < 1}
+
+    model, options = Threshold(origin + 0.5, origin), {"steps": 0, "observable": events}
+    table = jf.sensitivity(model, lambda r: r.mean[-1], runs=200_000, **options)
+    truth = stats.norm.pdf(0.5), stats.norm.pdf(1.5) - stats.norm.pdf(0.5)
+    assert_within(table["level"], np.array(truth), table.derivative_se[:, 0])
+    assert (table.derivative_se < 0.01).all()
+    if origin == 1000:
+        tuned = jf.tune(model, lambda r: -r.mean[-1, 1], "level", runs=20_000, **options)
+        assert abs(tuned.model.level - origin) < 0.1
+
+
 def test_a_metric_of_passage_times_and_a_probability_of_zero_take_differences():
     def run(p, metric, **options):
         return jf.sensitivity(Walk(p), metric, parameters="p", steps=3, runs=100_000, **options)
