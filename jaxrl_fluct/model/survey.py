@@ -36,10 +36,12 @@ class SurveyDraw(Draw):
         super().__init__(dtype)
         self.sites: list[Site] = []
         self.options: list[Array] = []
+        self.takes_probabilities = False
 
     def _choose(self, options: Float[Array, "... n"], logits: bool) -> Int[Array, "..."]:
         self.sites.append(Site("choice", options.shape[:-1], options.shape[-1]))
         self.options.append(options)
+        self.takes_probabilities |= not logits
         return jnp.zeros(options.shape[:-1], jnp.int32)
 
     def _greedy(self, values: Float[Array, "... n"], epsilon: Array) -> Int[Array, "..."]:
@@ -70,6 +72,7 @@ class Survey:
     params: PyTree[jax.ShapeDtypeStruct]
     state: Any
     stops: bool
+    takes_probabilities: bool
 
     @property
     def size(self) -> int:
@@ -95,4 +98,6 @@ def _trace(model: Model) -> Survey:
     transition.advance(model, t, params, state, later)
     stops = transition.is_done(model, t, params, state) is not None
     params, state = jax.tree.map(shape_of, (params, state))
-    return Survey(dtype, tuple(first.sites), tuple(later.sites), params, state, stops)
+    sites = tuple(first.sites), tuple(later.sites)
+    takes_probabilities = first.takes_probabilities or later.takes_probabilities
+    return Survey(dtype, *sites, params, state, stops, takes_probabilities)

@@ -41,15 +41,17 @@ def sensitivity(
         checks.as_count("runs", options["runs"], least=BATCHES * SMALLEST_BATCH)
     result = objective.solve(model, key)
     plan = plan_for(objective, result, key)
-    metrics, entries = objective.metric_names(result), list(plan.differenced)
+    metrics = objective.metric_names(result)
     slopes, errors = np.zeros((2, len(metrics), len(objective.names)), objective.values.dtype)
     if any(plan.free):
         anchor = result if objective.is_sampled else None
         slopes, errors = estimated(_by_autodiff, objective, (plan, anchor), key, progress)
-    if entries:
-        slopes[:, entries], errors[:, entries], _ = narrowed(
-            objective, plan.differenced, key, progress
-        )
+    # A simulation marks with NaN what its runs cannot see.
+    by_differences = objective.is_sampled & np.isnan(slopes).all(0)
+    by_differences[list(plan.differenced)] = True
+    if entries := np.flatnonzero(by_differences).tolist():
+        found = narrowed(objective, tuple(entries), key, progress)
+        slopes[:, entries], errors[:, entries] = found.slope, found.error
     return Sensitivity(
         metrics=metrics,
         parameters=objective.names,
@@ -57,7 +59,7 @@ def sensitivity(
         at=np.asarray(objective.values),
         derivative=slopes,
         derivative_se=errors if objective.is_sampled or errors.any() else None,
-        by_differences=np.isin(np.arange(len(objective.names)), plan.differenced),
+        by_differences=by_differences,
     )
 
 

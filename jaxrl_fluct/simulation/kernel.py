@@ -56,6 +56,7 @@ class Job(eqx.Module):
     sites: tuple[tuple[Site, ...], tuple[Site, ...]] = eqx.field(static=True)
     layout: Layout = eqx.field(static=True)
     scored: bool = eqx.field(static=True, default=False)
+    sampler: type[SamplingDraw] = eqx.field(static=True, default=SamplingDraw)
 
     def with_layout(self, layout: Layout) -> "Job":
         return dataclasses.replace(self, layout=layout)
@@ -122,7 +123,7 @@ class Job(eqx.Module):
 
     def _draw(self, phase: int, keys: Array, number: Array, t: Step) -> SamplingDraw:
         pin = self.layout.pin
-        return SamplingDraw(self.dtype, self.sites[phase], keys, number, t, pin, self.scored)
+        return self.sampler(self.dtype, self.sites[phase], keys, number, t, pin, self.scored)
 
     def _noted(self, t: Step, run: Run, draw: SamplingDraw) -> Run:
         """`run` with its bookkeeping brought up to step `t`."""

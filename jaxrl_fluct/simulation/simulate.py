@@ -32,6 +32,7 @@ from .memory import require_room
 from .progress import progress_bar
 from .totals import Keep, Totals
 from .traced import run_traced
+from .unseen import unseen_guard
 
 MAX_RUNS = 2**32 - 2**21
 # Quantiles are exact over the first runs whose coordinates fit in this many values.
@@ -147,6 +148,8 @@ def _traced(
 ) -> Simulation:
     saves = np.array(at, np.int32)
     summary, per_run = run_traced(job, steps, saves, runs, keep)
+    if survey(job.model).takes_probabilities:
+        guard += unseen_guard(job, steps)
     lost = steps > 0 and rounding.steps_are_lost(job, per_run.probed, jnp.int32(steps - 1))
     return assemble(job, saves, runs, Totals(summary, per_run, lost, guard), outputs)
 

@@ -88,6 +88,33 @@ def test_outputs_without_a_score_term_have_nan_derivatives():
         assert np.isfinite(mean).all() and all(np.isnan(other).all() for other in others)
 
 
+class LateChance(jf.Model):
+    """From step 50 on, adds `size` with probability `p`."""
+
+    p: float
+    size: float
+
+    def init(self, draw):
+        return self.size, 0
+
+    def step(self, t, params, state, draw):
+        return params + self.size * draw.bernoulli(jnp.where(t >= 50, self.p, 0)), state
+
+
+def test_a_probability_of_zero_or_one_has_a_nan_derivative_and_spares_the_rest():
+    slopes = jax.jit(jax.grad(lambda model: jf.simulate(model, 60, 500, 0, [60]).mean.sum()))
+    for p in (0.0, 1.0):
+        found = slopes(LateChance(p, 2.0))
+        assert np.isnan(found.p) and found.size == pytest.approx(1 + 10 * p)
+    assert np.isfinite(slopes(LateChance(0.5, 2.0)).p)
+
+    def learned(means):
+        model = jf.Learning(jf.BernoulliBandit(means), jf.QLearning(0.5, 1.0))
+        return jf.simulate(model, 3, 100, 0, [3]).mean.sum()
+
+    assert np.isnan(jax.jit(jax.grad(learned))(jnp.array([0.5, 0.0]))).tolist() == [False, True]
+
+
 def test_a_gradient_through_many_steps_stores_few_of_them(float32):
     def spread(temperature):
         return jf.simulate(paper_game(0.1, temperature), 100_000, 10_000, 0, [100_000]).var.sum()
