@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from ..model.coordinates import Coordinates
+from ..model.coordinates import Coordinates, named_leaves
 from ..results import Reason
 from ..simulation.devices import is_tracing
 from .dynamics import Dynamics, either, first_fault
@@ -26,27 +27,36 @@ MOST_NOISE = 0.4
 _GOOD_ENOUGH = 0.7
 # An event is judged against at least this variance: a tenth of the most that it can have.
 _EVENT_VARIANCE = 0.025
+# A coordinate is judged alone where the simulation knows its variance to this share.
+_RESOLVED = 0.05
 
 
 class Reference(NamedTuple):
     """Simulated moments with their squared standard errors, and the scale that errors are over.
 
-    `spread` is the flattened covariance, or the variances when it is not kept.
+    `spread` is the flattened covariance, or the variances when it is not kept. `floor` is the
+    least scale of the whole, and `floors` that of each variance.
     """
 
     mean: Float[Array, "... d"]
     mean_noise: Float[Array, "... d"]
     spread: Float[Array, "... k"]
     spread_noise: Float[Array, "... k"]
-    trace: Float[Array, "..."]
     floor: Float[Array, "..."]
+    floors: Float[Array, "... d"]
     fault: Int[Array, "..."]
 
     @property
+    def var(self) -> Float[Array, "... d"]:
+        return self._diagonal(self.spread)
+
+    @property
+    def trace(self) -> Float[Array, "..."]:
+        return self.var.sum(-1)
+
+    @property
     def scale(self) -> Float[Array, "..."]:
-        info = jnp.finfo(self.mean.dtype)
-        rounding = ((1000 * info.eps * self.mean) ** 2).sum(-1) + info.tiny**0.5
-        return jnp.maximum(jnp.maximum(norm(self.spread), self.floor), rounding)
+        return jnp.maximum(jnp.maximum(norm(self.spread), self.floor), self._rounding.sum(-1))
 
     @property
     def rank(self) -> Float[Array, "..."]:
@@ -60,7 +70,7 @@ class Reference(NamedTuple):
         return jnp.sqrt(noise) / self.scale
 
     def error(self, result: Any) -> Float[Array, "..."]:
-        """The relative error of the covariance, or if larger, of the mean over the spread."""
+        """The largest relative error: of the covariance, the mean, or one coordinate alone."""
 
         def beyond_noise(gap: Array, noise: Array) -> Array:
             return jnp.sqrt(jnp.maximum((gap**2).sum(-1) - noise.sum(-1), 0))
@@ -68,11 +78,32 @@ class Reference(NamedTuple):
         scale = self.scale[..., None]
         width = jnp.sqrt(jnp.maximum(self.trace[..., None], scale))
         gap = (spread_of(result.var, result.cov) - self.spread) / scale
-        error = jnp.maximum(
+        errors = [
             beyond_noise(gap, self.spread_noise / scale / scale),
             beyond_noise((result.mean - self.mean) / width, self.mean_noise / width**2),
-        )
+            self._worst_coordinate(result),
+        ]
+        error = jnp.stack(errors).max(0)
         return jnp.where(jnp.isnan(error), jnp.inf, error)
+
+    def _worst_coordinate(self, result: Any) -> Float[Array, "..."]:
+        """Half the largest error of one variance or mean, which a wide coordinate cannot hide."""
+        scales = jnp.maximum(jnp.maximum(self.var, self.floors), self._rounding)
+        var_se = jnp.sqrt(self._diagonal(self.spread_noise))
+        of_var = (abs(result.var - self.var) - 3 * var_se) / scales
+        of_mean = (abs(result.mean - self.mean) - 3 * jnp.sqrt(self.mean_noise)) / jnp.sqrt(scales)
+        # A variance of zero may only mean that no run has yet met a rare event.
+        is_known = (var_se <= _RESOLVED * scales) & (self.var > self._rounding)
+        return jnp.where(is_known, jnp.maximum(of_var, of_mean), 0).max(-1) / 2
+
+    @property
+    def _rounding(self) -> Float[Array, "... d"]:
+        info = jnp.finfo(self.mean.dtype)
+        return (1000 * info.eps * self.mean) ** 2 + info.tiny**0.5
+
+    def _diagonal(self, spread: Float[Array, "... k"]) -> Float[Array, "... d"]:
+        size = self.mean.shape[-1]
+        return spread if spread.shape[-1] == size else spread[..., :: size + 1]
 
 
 class Verdict(NamedTuple):
@@ -157,11 +188,14 @@ def norm(values: Float[Array, "... k"]) -> Float[Array, "..."]:
     return jnp.sqrt((values**2).sum(-1))
 
 
-def least_scale(dynamics: Dynamics, coordinates: Coordinates) -> float:
-    """What errors are measured against at the least: zero, unless all coordinates are events."""
-    if coordinates.observable is None:
-        return 0.0
-    shapes = dynamics.shapes
-    seen = eqx.filter_eval_shape(coordinates.observable, jnp.int32(0), shapes.params, shapes.state)
-    are_events = all(jnp.issubdtype(jnp.result_type(leaf), bool) for leaf in jax.tree.leaves(seen))
-    return _EVENT_VARIANCE if are_events else 0.0
+def least_scales(dynamics: Dynamics, coordinates: Coordinates) -> Float[np.ndarray, " d"]:
+    """What each variance's error is measured against at the least: zero, unless it is an event."""
+    if (observable := coordinates.observable) is None:
+        return np.zeros(len(coordinates.names), coordinates.dtype)
+    seen = eqx.filter_eval_shape(
+        lambda *run: [leaf for _, leaf in named_leaves(observable(jnp.int32(0), *run))],
+        dynamics.shapes.params,
+        dynamics.shapes.state,
+    )
+    is_event = np.repeat([leaf.dtype == bool for leaf in seen], [leaf.size for leaf in seen])
+    return (_EVENT_VARIANCE * is_event).astype(coordinates.dtype)

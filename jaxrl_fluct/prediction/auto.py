@@ -46,7 +46,7 @@ class Auto:
     error exceeds `rtol`, or the simulation is too noisy to tell. The error is the Frobenius
     distance between the covariances, over the larger of the simulated one's norm and a tenth of
     its largest norm so far; or, if that is more, the distance between the means in standard
-    deviations.
+    deviations, or half of either error for one coordinate on its own scale.
     """
 
     rtol: float = DEFAULT_RTOL
@@ -109,7 +109,7 @@ def _simulated(
     auto: Auto, dynamics: Dynamics, coordinates: Coordinates, saves: Saves, observable: Observable
 ) -> Reference:
     """Batches of runs, pooled until their noise is small beside the tolerance."""
-    steps, least = saves[-1], accuracy.least_scale(dynamics, coordinates)
+    steps, least = saves[-1], accuracy.least_scales(dynamics, coordinates)
     # The peak of the covariance may lie between the steps that were asked for.
     watched = np.union1d(saves, saved_steps(steps, None)[1])
     rows = np.searchsorted(watched, saves)
@@ -134,7 +134,7 @@ def _simulated(
     each = zeros((len(watched), size))
     pairs = zeros((len(watched), size**2)) if size <= MAX_COVARIANCE_SIZE else each
     faults = np.zeros(len(watched), np.int32)
-    blank = Reference(*map(jnp.asarray, (each, each, pairs, pairs, each[:, 0], each[:, 0], faults)))
+    blank = Reference(*map(jnp.asarray, (each, each, pairs, pairs, each[:, 0], each, faults)))
     begun = jnp.int32(0), blank, jnp.bool(True)
     return _at(accuracy.repeat(lambda carry: carry[2], add_batch, begun)[1], rows)
 
@@ -145,7 +145,7 @@ def _pooled(
     pool: Reference,
     batch: Simulation,
     rows: np.ndarray,
-    least: float,
+    least: np.ndarray,
     most: int,
     rtol: float,
 ) -> tuple[Int[Array, ""], Reference, Bool[Array, ""]]:
@@ -161,10 +161,11 @@ def _pooled(
         mean_noise=averaged(pool.mean_noise, batch.mean_se, 2),
         spread=spread,
         spread_noise=averaged(pool.spread_noise, accuracy.spread_of(batch.var_se, batch.cov_se), 2),
-        trace=averaged(pool.trace, batch.var.sum(-1)),
-        floor=jnp.maximum(lax.cummax(accuracy.norm(spread)) / 10, least),
+        floor=jnp.maximum(lax.cummax(accuracy.norm(spread)) / 10, least.min()),
+        floors=pool.floors,
         fault=either(pool.fault, batch.reason),
     )
+    pool = pool._replace(floors=jnp.maximum(lax.cummax(pool.var) / 10, least))
     noise = pool.uncertainty[rows] / rtol
     in_reach = noise < accuracy.MOST_NOISE * jnp.sqrt(share * most)
     return count + 1, pool, (count + 1 < most) & ((noise > accuracy.WANTED_NOISE) & in_reach).any()

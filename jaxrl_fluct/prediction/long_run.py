@@ -51,9 +51,10 @@ def reference(
     noise = jnp.where(is_quiet, jnp.inf, accuracy.WANTED_NOISE * rtol)
     held = _Held(model, t, start)
     found, peak = _simulated(held, coordinates, relaxation_time, affordable, noise, effort)
-    floor = jnp.maximum(found.floor, jnp.where(is_quiet, peak / 10, 0)).astype(found.floor.dtype)
+    faded = jnp.where(is_quiet, peak / 10, 0).astype(found.floor.dtype)
+    floor, floors = jnp.maximum(found.floor, faded), jnp.maximum(found.floors, faded)
     unchecked = first_fault({Reason.UNCHECKED: ~affordable}, linear.fault)
-    return found._replace(floor=floor, fault=either(unchecked, found.fault))
+    return found._replace(floor=floor, floors=floors, fault=either(unchecked, found.fault))
 
 
 def _simulated(
@@ -76,7 +77,7 @@ def _simulated(
     length = _RELAXATIONS * jnp.maximum(relaxation_time, _SHORTEST_RELAXATION)
     gap = jnp.where(affordable, length / _LOOKS, 0).astype(jnp.int32)
     most = jnp.clip(MAX_STEPS // jnp.maximum(gap * _LOOKS, 1) - 1, 1, _MOST_ROUNDS) * effort
-    size = len(coordinates.names)
+    size, least = len(coordinates.names), jnp.asarray(accuracy.least_scales(dynamics, coordinates))
 
     def look(tile: Run) -> Float[Array, "d runs"]:
         seen = layout.over_runs(lambda run: coordinates(t, run.params, run.state))(tile)
@@ -118,8 +119,8 @@ def _simulated(
             mean_noise=first.var(-1) / _RUNS,
             spread=spread,
             spread_noise=second.var(-1) / _RUNS,
-            trace=spread.sum() if size > MAX_COVARIANCE_SIZE else spread[:: size + 1].sum(),
-            floor=jnp.asarray(accuracy.least_scale(dynamics, coordinates), spread.dtype),
+            floor=least.min(),
+            floors=least,
             fault=first_fault(faults),
         )
 

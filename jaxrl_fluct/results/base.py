@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # Past this many coordinates, solvers keep variances and leave `cov` as None.
 MAX_COVARIANCE_SIZE = 64
 _PRINTED_ROWS = 12
+_CSV_DIMENSIONS = {"coordinate", "other", "level"}
 
 
 def data(*dims: str, diagnostic: bool = False, **options: Any) -> Any:
@@ -54,7 +55,11 @@ class Result(eqx.Module):
             return ""
         first, steps = tuple(faults[0]), getattr(self, "steps", None)
         step = None if steps is None else int(np.asarray(steps)[first])
-        return Reason(int(np.atleast_1d(self.reason)[first])).explain(step)
+        reason = Reason(int(np.atleast_1d(self.reason)[first]))
+        if reason != Reason.INACCURATE:
+            return reason.explain(step)
+        worst = np.max(getattr(self, "error", np.nan))
+        return f"{reason.explain(step)} (the best closure is up to {worst:.1%} off)"
 
     def index(self, name: str) -> int:
         """The position of the coordinate called `name`."""
@@ -100,8 +105,9 @@ class Result(eqx.Module):
         dataset = dataset if "step" in dataset.dims else dataset.expand_dims("step")
         columns = {"step": dataset.step.values} if "step" in dataset.coords else {}
         for name, array in dataset.items():
-            if array.dims[:1] == ("step",) and set(array.dims[1:]) <= {"coordinate", "other"}:
-                entries = itertools.product(self.names, repeat=array.ndim - 1)
+            if array.dims[:1] == ("step",) and set(array.dims[1:]) <= _CSV_DIMENSIONS:
+                labels = [dataset[dim].values.astype(str) for dim in array.dims[1:]]
+                entries = itertools.product(*labels)
                 # No header starts with a user's text, which a spreadsheet could run as a formula.
                 headers = [f"{name}({'; '.join(entry)})" if entry else name for entry in entries]
                 values = array.values.reshape(len(array), -1).T

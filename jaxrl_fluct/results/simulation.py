@@ -1,6 +1,6 @@
 """The result of a simulated ensemble."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -8,6 +8,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from .base import Trajectory, data
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class DominatedStatistic(UserWarning):
@@ -73,6 +76,13 @@ class Simulation(Trajectory):
     def labels(self) -> dict[str, Any]:
         extra = {"level": list(self.quantile_levels), "parameter": list(self.final_names)}
         return {**super().labels(), **extra}
+
+    def to_xarray(self) -> "xr.Dataset":
+        dataset = super().to_xarray()
+        if self.first_passage is not None:
+            for name in ("passage_probability", "passage_probability_se"):
+                dataset[name] = "step", np.asarray(getattr(self, name))
+        return dataset
 
     def _headline(self) -> str:
         return f"Simulation of {self.runs:,} runs, at step {np.asarray(self.steps)[-1]:,}"

@@ -62,6 +62,15 @@ def test_the_bandits_infinite_variance_is_not_vouched_for():
     assert caught.value.result.ok.tolist() == [True, False]
 
 
+def test_a_wide_coordinate_cannot_hide_a_wrong_narrow_one():
+    noisy = jf.MatrixGame([[2, 1], [0, 1]], [[1, 0.9], [0.9, 1]], noise=[30, 0])
+    model = jf.Learning(noisy, jf.QLearning(0.1, 100.0), jf.QLearning(0.1, 0.15))
+    result = jf.predict(model, STEPS, throw=False)
+    truth = jf.simulate(model, STEPS, 2**17, key=1).var
+    assert result.ok.mean() > 0.3
+    np.testing.assert_allclose(result.var[result.ok], truth[result.ok], rtol=0.15)
+
+
 class RareJump(Autoregression):
     """A jump in the tail of the noise, beyond every quadrature node."""
 
@@ -75,5 +84,5 @@ def test_a_closure_that_misses_is_caught_alike_in_and_out_of_a_trace():
 
     eager, traced = run(RareJump()), jax.jit(run)(RareJump())
     assert eager.reason.tolist() == traced.reason.tolist() == [0, jf.Reason.INACCURATE]
-    assert eager.error[1] > 0.5
+    assert eager.error[1] > 0.5 and f"up to {eager.error[1]:.1%} off" in eager.problem
     assert traced.error[1] == pytest.approx(float(eager.error[1]), rel=1e-2)

@@ -51,6 +51,8 @@ def test_csv_has_a_row_for_each_step_and_starts_no_cell_with_a_name(result, tmp_
         rows = list(csv.DictReader(file))
     assert [row["step"] for row in rows] == ["0", "1", "2", "3"]
     assert float(rows[-1]["cov(=SUM(A1).Q[a,b]; Zoë.Q[y])"]) == result.cov[-1, 0, 3]
+    assert float(rows[-1]["quantiles(0.5; Zoë.Q[y])"]) == result.quantiles[-1, 0, 3]
+    assert float(rows[-1]["passage_probability"]) == np.mean(result.first_passage >= 0) > 0
     assert all(header[0].isalpha() for header in rows[0])
 
 
