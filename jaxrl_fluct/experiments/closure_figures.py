@@ -98,7 +98,8 @@ def figure_3(runs: int = RUNS) -> Figure:
     ax, upper = figure.add_subplot(), np.triu_indices(simulated.shape[-1])
     ax.axline((0, 0), slope=1, color=foreground(), linewidth=0.8, linestyle="--")
     points = simulated[-1][upper], solved[-1][upper]
-    ax.errorbar(*points, xerr=errors[-1][upper], fmt="o", color=foreground(), fillstyle="none")
+    hollow = {"fmt": "o", "color": foreground(), "fillstyle": "none"}
+    others = ax.errorbar(*points, xerr=errors[-1][upper], **hollow).lines[0]
     ax.set(xlabel="simulated stationary covariance", ylabel="covariance by Eq. 16")
     ax.locator_params(nbins=5)
 
@@ -112,7 +113,7 @@ def figure_3(runs: int = RUNS) -> Figure:
     inset.set_xlabel("step size", fontsize="small", labelpad=1)
     inset.set_ylabel("covariance", fontsize="small", labelpad=1)
     inset.tick_params(labelsize="x-small")
-    legend(ax, entries, loc="upper left")
+    legend(ax, [*entries, (others, "other pairs")], loc="upper left")
     return figure
 
 

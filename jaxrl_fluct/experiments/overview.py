@@ -24,14 +24,14 @@ def overview(results: dict[str, Any], coordinates: Sequence[str]) -> Figure:
     over_time, others = list(_over_time(results, coordinates)), list(_others(results, coordinates))
     rows = [over_time, *(others[i : i + _COLUMNS] for i in range(0, len(others), _COLUMNS))]
     rows = [row for row in rows if row]
-    size = _PANEL_INCHES[0] * max(map(len, rows)), _PANEL_INCHES[1] * len(rows)
+    columns = max(map(len, rows))
+    size = _PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * len(rows)
     figure = Figure(figsize=size, layout="constrained")
     for row, strip in zip(rows, figure.subfigures(len(rows), squeeze=False).flat, strict=True):
-        axes = list(strip.subplots(1, len(row), squeeze=False).flat)
+        axes = [strip.add_subplot(1, columns, place + 1) for place in range(len(row))]
         for ax, (title, draw) in zip(axes, row, strict=True):
             draw(ax=ax)
-            if title:
-                ax.set_title(literal(title))
+            ax.set_title(literal(title))
         if row is over_time:
             shared_legend(strip, axes)
     return figure
@@ -64,12 +64,12 @@ def _others(results: dict[str, Any], names: Sequence[str]) -> Iterator[Panel]:
     if simulation is not None and {"stopping_times", "first_passage"} & {*simulation.dimensions()}:
         yield "Waiting times", partial(plot.waiting_times, simulation)
     if "stationary" in results:
-        yield "", partial(plot.covariance_matrix, results["stationary"], names)
+        yield "Stationary state", partial(plot.covariance_matrix, results["stationary"], names)
     if "sweep" in results:
         yield from itertools.islice(_of_sweep(results["sweep"]), _MOST_PANELS)
     if "sensitivity" in results:
         for metric in results["sensitivity"].metrics[:_MOST_PANELS]:
-            yield "", partial(plot.sensitivity, results["sensitivity"], metric=metric)
+            yield "Sensitivity", partial(plot.sensitivity, results["sensitivity"], metric=metric)
 
 
 def _of_sweep(sweep: Any) -> Iterator[Panel]:
@@ -83,4 +83,4 @@ def _of_sweep(sweep: Any) -> Iterator[Panel]:
                 label if isinstance(label, str) else f"{dim} = {label:.4g}"
                 for dim, label in zip(rest, labels, strict=True)
             )
-            yield title, partial(plot.sweep, part, name)
+            yield title or "Sweep", partial(plot.sweep, part, name)

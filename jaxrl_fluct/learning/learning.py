@@ -55,7 +55,7 @@ class Learning(Model):
     def __init__(self, environment: Environment, *learners: Learner, until: Any = None) -> None:
         checks.instance_of("environment", environment, Environment, "an Environment")
         for learner in learners:
-            checks.instance_of("each learner", learner, Learner, "a Learner")
+            checks.instance_of("each learner", learner, Learner, "a Learner, as its own argument")
         count = len(environment.players)
         if len(learners) not in (1, count):
             raise ValueError(

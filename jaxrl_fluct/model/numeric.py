@@ -13,6 +13,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from .. import checks
 
+_MOST_PRINTED = 32
+
 
 class Numeric(eqx.Module):
     """A module whose floats become arrays, so they have gradients and never force a retrace.
@@ -36,6 +38,16 @@ class Numeric(eqx.Module):
         now = jnp.asarray(value(t)).astype(float_dtype(self))
         domain = self.__dataclass_fields__[name].metadata["domain"]
         return _within(domain, now)
+
+    def __repr__(self) -> str:
+        return eqx.tree_pformat(jax.tree.map(_readable, self))
+
+
+def _readable(leaf: Any) -> Any:
+    """A small array as its numbers, in the fewest digits that identify them."""
+    if checks.is_traced(leaf) or not eqx.is_inexact_array(leaf) or leaf.size > _MOST_PRINTED:
+        return leaf
+    return np.asarray(leaf).astype(str).astype(float).tolist()
 
 
 # With a derivative of its own, the comparison in this guard does not count as a jump.

@@ -19,14 +19,18 @@ def sensitivity(
 ) -> Axes:
     """Ranked bars of the `top` parameters, with 95% intervals. Those drowned in noise are hollow.
 
-    `quantity` is "elasticity" or "derivative". `metric` is by default the first.
+    `quantity` is "elasticity", which leaves out parameters that are zero, or "derivative".
+    `metric` is by default the first.
     """
     checks.instance_of("table", table, Sensitivity, "the result of sensitivity")
     checks.one_of("quantity", quantity, ["elasticity", "derivative"])
     checks.one_of("metric", metric, [None, *table.metrics])
     row = 0 if metric is None else table.metrics.index(metric)
     sizes, errors = getattr(table, quantity)[row], getattr(table, f"{quantity}_se")
-    shown = np.argsort(-abs(sizes), kind="stable")[: checks.as_count("top", top, least=1)]
+    order = np.argsort(-abs(sizes), kind="stable")
+    # A parameter at zero has no elasticity, however much it matters.
+    order = order[(table.at[order] != 0) | (quantity == "derivative") | (not table.at.any())]
+    shown = order[: checks.as_count("top", top, least=1)]
     ax, (color,), resolved = axes_for(ax), colors(1), table.resolved[row, shown]
     ax.barh(
         np.arange(len(shown)),
@@ -40,7 +44,10 @@ def sensitivity(
     ax.set(ylim=(len(shown) - 0.4, -0.6), xlabel=f"{quantity} of {literal(table.metrics[row])}")
     ax.axvline(0, color=foreground(), linewidth=0.8)
     if not resolved.all():
-        legend(ax, [(Patch(facecolor="none", edgecolor=color), "drowned in noise")], loc="best")
+        # An empty strip below the bars holds the legend.
+        ax.set_ylim(bottom=1.15 * len(shown))
+        hollow = Patch(facecolor="none", edgecolor=color)
+        legend(ax, [(hollow, "drowned in noise")], loc="lower right")
     return ax
 
 

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from .. import checks
 from .axes import axes_for, colors, foreground, legend, literal, shade
@@ -74,6 +76,7 @@ def _lines(ax: Axes, values: "xr.DataArray", failed: np.ndarray, log: bool) -> A
     ]
     ax.set(xlabel=literal(across), ylabel=literal(values.name), xscale=_scale(x))
     ax.set_yscale("log" if log else "linear")
+    _label_plainly(ax.xaxis, x)
     shading = shade(ax, x, failed.reshape(len(x), -1).any(1))
     legend(ax, [*zip(lines, labels, strict=False), *([(shading, "failed")] if shading else [])])
     return ax
@@ -87,11 +90,21 @@ def _heatmap(ax: Axes, values: "xr.DataArray", failed: np.ndarray, log: bool) ->
     mesh = ax.pcolormesh(*corners, shown, norm="log" if log else None, rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label=literal(values.name))
     ax.set(xlabel=literal(values.dims[0]), ylabel=literal(values.dims[1]))
+    _label_plainly(ax.xaxis, x)
+    _label_plainly(ax.yaxis, y)
     if failed.any():
         style = {"facecolor": "none", "edgecolor": foreground(), "hatch": "///", "linewidth": 0}
         ax.add_patch(Rectangle((0, 0), 1, 1, transform=ax.transAxes, zorder=0, **style))
         legend(ax, [(Patch(**style), "failed")], loc="upper right", framealpha=1)
     return ax
+
+
+def _label_plainly(axis: Axis, points: np.ndarray) -> None:
+    """On a short logarithmic axis, Matplotlib's powers of ten overprint each other."""
+    if axis.get_scale() == "log" and points.max() < 1000 * points.min():
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
 
 
 def _is_numeric(axis: "xr.DataArray") -> bool:

@@ -131,3 +131,8 @@ def test_any_saved_steps_are_recorded_at_the_right_time(seed):
     assert last == steps * (steps - 1) // 2 and len(saves) <= 101
     np.testing.assert_array_equal(times, saves)
     np.testing.assert_array_equal(totals, saves * (saves - 1) // 2)
+
+
+def test_a_model_prints_its_numbers(float32):
+    printed = repr(jf.Learning(jf.Bandit([0.25, 0.7], 1.0), jf.QLearning(0.1, 2.0)))
+    assert "step_size=0.1," in printed and "means=[0.25, 0.7]" in printed
