@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import eval_jaxpr
 from jax.custom_derivatives import SymbolicZero
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jaxtyping import Array, Float, Int
 
 from ..model.timeline import scan_saving
@@ -51,9 +51,9 @@ def unseen_guard(job: Job, steps: int) -> Float[Array, ""]:
 
     def rule(numbers: Sequence[Array], tangents: Sequence[Any]) -> tuple[Array, Array]:
         varied = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
-        slopes = jax.grad(
-            lambda *numbers: jaxpr_as_fun(ClosedJaxpr(closed.jaxpr, numbers))()[0], varied
-        )(*jax.lax.stop_gradient(numbers))
+        slopes = jax.grad(lambda *numbers: eval_jaxpr(closed.jaxpr, numbers)[0], varied)(
+            *jax.lax.stop_gradient(numbers)
+        )
         marked = [
             (tangents[i] * jnp.where(abs(slope) > _NEGLIGIBLE_SLOPE, jnp.nan, 0)).sum()
             for i, slope in zip(varied, slopes, strict=True)
