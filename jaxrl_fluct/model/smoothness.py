@@ -104,7 +104,7 @@ def _follow(jaxpr: Jaxpr, inputs: Sequence[bool]) -> tuple[list[bool], str | Non
     needed = _needed(jaxpr)
     for equation in needed:
         operands = [moves(atom) for atom in equation.invars]
-        if any(operands):
+        if any(operands) and not _is_always_true(equation, needed):
             results, jump = _follow_equation(equation, operands)
             # It hides a dependence from our derivatives too, which then mislead as at a jump.
             if equation.primitive.name == "stop_gradient" and not _is_shift(equation, needed):
@@ -138,6 +138,18 @@ def _own_jump(equation: JaxprEqn) -> str | None:
     if name in _JUMPS or all(map(_is_float, equation.outvars)):
         return _JUMPS.get(name)
     return "rounding" if name == "convert_element_type" else "a comparison"
+
+
+def _is_always_true(test: JaxprEqn, equations: Sequence[JaxprEqn]) -> bool:
+    """Whether it asks if a sum of exponentials is at least zero, as JAX 0.10's logsumexp does."""
+    if test.primitive.name != "ge" or getattr(test.invars[1], "val", None) != 0:
+        return False
+    positive = []
+    for equation in equations:
+        name = equation.primitive.name
+        if name == "exp" or (name == "reduce_sum" and equation.invars[0] in positive):
+            positive += equation.outvars
+    return test.invars[0] in positive
 
 
 def _is_shift(stop: JaxprEqn, equations: Sequence[JaxprEqn]) -> bool:

@@ -62,7 +62,8 @@ def assemble(
         "first_passage": per_run.passed_at,
     }
     return Simulation(
-        **jax.device_put(arrays),
+        # One at a time: JAX 0.10 mixes up the cotangents of arrays that are put together.
+        **jax.tree.map(jax.device_put, arrays),
         names=job.coordinates.names,
         runs=runs,
         quantile_levels=levels,

@@ -106,6 +106,8 @@ def test_a_schedule_is_held_to_the_domain_of_its_rate():
         (lambda x: lax.fori_loop(0, 2, lambda _, y: jnp.sign(y), x), "a sign"),
         (lambda x: jnp.digitize(x, jnp.zeros(1)), "a comparison"),
         (lambda x: jnp.searchsorted(jnp.arange(3.0), x, method="compare_all"), "a comparison"),
+        (lambda x: jnp.exp(x).sum() >= 2, "a comparison"),
+        (lambda x: x.sum() >= 0, "a comparison"),
         (lambda x: jnp.copysign(1.0, x), "a sign or a bit pattern"),
         (lambda x: lax.sort_key_val(x, jnp.arange(3.0))[1], "a ranking"),
         (lambda x: x - 0.9 * lax.stop_gradient(x.max()), "a stop_gradient"),
