@@ -117,10 +117,12 @@ def sweeps():
             [[scipy_stationary(a, t) for t in grid["temperature"]] for a in grid["step_size"]]
         )
 
-    (first, warm), (_, theirs) = race({"ours": ours, "scipy": loop}, repeats=2).values()
+    calls = {"ours": ours, "one start": partial(ours, starts=1), "scipy": loop}
+    (first, warm), (_, single), (_, theirs) = race(calls, repeats=2).values()
     print(
         f"\n100x100 Lyapunov sweep: {warm:.3f} s (first call {first:.1f} s), "
         f"SciPy loop {theirs:.2f} s: {theirs / warm:.1f}x; "
+        f"from one start, as SciPy searches, {theirs / single:.1f}x; "
         f"largest difference {abs(ours().metric.values - loop()).max():.1e}"
     )
     for side, runs in [(20, 1024), (8, 8192), (2, 131_072)]:

@@ -39,14 +39,14 @@ def answer(process):
 
 def memory():
     for runs, steps, saves in [(1e5, 100, None), (1e7, 100, None), (1e3, 1e6, None), (1e8, 6, [6])]:
-        megabytes, seconds, *moments = answer(
-            launch(f"""
+        code = f"""
 start = time.perf_counter()
 r = jf.simulate(delayed_game(), {steps}, {runs}, save_at={saves})
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 arrays = [x[-1].ravel().tolist() for x in (r.mean, r.mean_se, r.cov, r.cov_se)]
-print(json.dumps([peak, time.perf_counter() - start, *arrays]))""")
-        )
+print(json.dumps([peak, time.perf_counter() - start, *arrays]))"""
+        # What the compiler leaves in the heap moves a peak by 30 MB either way, so take a median.
+        megabytes, seconds, *moments = sorted(answer(launch(code)) for _ in range(5))[2]
         print(f"{runs:11,.0f} runs of {steps:9,.0f} steps: {megabytes:.0f} MB, {seconds:.1f} s")
     with jax.enable_x64(True):
         exact = jf.predict(delayed_game(), 6, jf.Exact(), [6])

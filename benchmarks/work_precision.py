@@ -63,7 +63,10 @@ def draw_panel(ax, title, entries, truth):
             error = np.mean([errors(result.cov, truth).max() for result in results])
             points.append((times[place][1] * 1e3, max(error, FLOOR)))
             print(f"  {family:16} {label:>8} {points[-1][0]:9.1f} ms {error:9.2g}", flush=True)
-            ax.annotate(label, points[-1], (4, 4), textcoords="offset points", size=7, c=colour)
+            shift, side = ((-2, -11), "right") if "simulate" in family else ((4, 4), "left")
+            ax.annotate(
+                label, points[-1], shift, textcoords="offset points", size=7, c=colour, ha=side
+            )
         ax.loglog(*np.reshape(points, (-1, 2)).T, style, color=colour, label=family)
     ax.set(title=title, xlabel="warm time (ms)", ylabel="largest covariance error")
     ax.margins(0.15)
