@@ -1,9 +1,14 @@
+import gc
+
 import jax
 import matplotlib
 import pytest
 
 jax.config.update("jax_enable_x64", True)
 matplotlib.use("Agg")
+# Most of the suite's time is tracing, which these two slow down.
+jax.config.update("jax_include_full_tracebacks_in_locations", False)
+gc.set_threshold(100_000, 20, 100)
 
 # These test the engine as users get it, or run enough steps to repay optimised code.
 OPTIMISED = (

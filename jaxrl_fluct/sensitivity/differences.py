@@ -36,7 +36,7 @@ def narrowed(
     def attempt(step: float) -> tuple[Differences, np.ndarray, np.ndarray, np.ndarray]:
         args = entries, np.float32(step)
         (slope, size, *gaps), (error, *_) = estimated(_checked, objective, args, key, progress)
-        gap = np.abs(gaps).max(0)
+        gap = np.abs(np.stack(gaps)).max(axis=0)
         fails = gap > np.maximum(_RELATIVE_GAP * abs(slope), _GAP_IN_ERRORS * error)
         # A simulation's roughness is in its standard error, so what is left is due to the width.
         is_too_wide = objective.is_sampled | (gap > _ROUGHEST * size)
