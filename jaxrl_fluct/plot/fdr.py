@@ -58,9 +58,8 @@ def harmonic(test: HarmonicTest, ax: Axes | None = None) -> Axes:
     sizes, errors = np.asarray(test.step_sizes), 2 * np.asarray(test.gradient_square_se)
     points = ax.errorbar(sizes, test.gradient_square, errors, fmt="o", color=first, zorder=3)
     (right,) = ax.plot(sizes, test.harmonic, color=second)
-    (line,) = ax.plot(
-        np.append(0, sizes), np.append(0, test.linear), color=foreground(), linestyle=":"
-    )
+    from_origin = np.pad(sizes, (1, 0)), np.pad(test.linear, (1, 0))
+    (line,) = ax.plot(*from_origin, color=foreground(), linestyle=":")
     ax.set(xlabel="step size", ylabel="mean squared gradient")
     legend(ax, [(points[0], "measured"), (right, "FDR2's right side"), (line, "proportional")])
     return ax
