@@ -47,6 +47,9 @@ def _readable(leaf: Any) -> Any:
     """A small array as its numbers, in the fewest digits that identify them."""
     if checks.is_traced(leaf) or not eqx.is_inexact_array(leaf) or leaf.size > _MOST_PRINTED:
         return leaf
+    # NumPy cannot write bfloat16 as text, or read a complex number back as a float.
+    if not np.issubdtype(leaf.dtype, np.floating):
+        return leaf.tolist()
     return np.asarray(leaf).astype(str).astype(float).tolist()
 
 

@@ -138,3 +138,12 @@ def test_any_saved_steps_are_recorded_at_the_right_time(seed):
 def test_a_model_prints_its_numbers(float32):
     printed = repr(jf.Learning(jf.Bandit([0.25, 0.7], 1.0), jf.QLearning(0.1, 2.0)))
     assert "step_size=0.1," in printed and "means=[0.25, 0.7]" in printed
+
+
+@pytest.mark.parametrize(("dtype", "text"), [(jnp.bfloat16, "[0.5]"), (complex, "[(0.5+0j)]")])
+def test_a_model_of_any_dtype_prints(dtype, text):
+    class Holder(jf.Model):
+        values: jax.Array
+        init = step = None
+
+    assert f"values={text}" in repr(Holder(jnp.array([0.5], dtype)))
