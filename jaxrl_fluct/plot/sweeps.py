@@ -101,7 +101,7 @@ def _heatmap(ax: Axes, values: "xr.DataArray", failed: np.ndarray, log: bool) ->
 
 def _label_plainly(axis: Axis, points: np.ndarray) -> None:
     """On a short logarithmic axis, Matplotlib's powers of ten overprint each other."""
-    if axis.get_scale() == "log" and points.max() < 1000 * points.min():
+    if axis.get_scale() == "log" and points.max() < 100 * points.min():
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
