@@ -1,6 +1,5 @@
 """Finding where a model jumps. Derivatives see nothing of a jump, so they would mislead there."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, ArrayLike, DTypeLike, Float, PyTree
 
 from . import transition
 from .base import Model
@@ -20,9 +19,10 @@ _JUMPS = {
     "sign": "a sign",
     "bitcast_convert_type": "a sign or a bit pattern",
 }
-# Any other operation that turns floats into booleans or integers jumps.
+# Apart from these, every operation that turns floats into booleans or integers jumps.
 _HARMLESS_TESTS = {"is_finite", "lu"}
-_RESHAPING = {"broadcast_in_dim", "convert_element_type", "reduce_max", "reshape", "squeeze"}
+# What may lie between a softmax's `stop_gradient` and its subtraction.
+_BEFORE_SHIFT = {"broadcast_in_dim", "convert_element_type", "reduce_max", "reshape", "squeeze"}
 # Their authors supplied a derivative, whatever comparisons guard the arithmetic inside.
 _DECLARED_SMOOTH = {"custom_jvp_call", "custom_vjp_call", "custom_linear_solve"}
 # Library functions whose inner comparisons only guard against overflow or division by zero.
@@ -59,12 +59,8 @@ def refuse_biased_gradients(
     closed = jax.make_jaxpr(life)(shapes.params, shapes.state)
     carried = len(jax.tree.leaves((shapes.params, shapes.state)))
 
-    @jax.custom_jvp
-    def zero(*numbers: Array) -> Float[Array, ""]:
-        return jnp.zeros((), shapes.dtype)
-
-    def rule(numbers: Sequence[Array], tangents: Sequence[Any]) -> tuple[Array, Array]:
-        varied = [not isinstance(tangent, SymbolicZero) for tangent in tangents]
+    def derivative(numbers: Sequence[Array], tangents: dict[int, Array]) -> ArrayLike:
+        varied = [i in tangents for i in range(len(numbers))]
         jump = _follow_for_ever(closed.jaxpr, varied, carried)
         if jump:
             raise BiasedGradient(
@@ -74,11 +70,28 @@ def refuse_biased_gradients(
         if runs is not None and runs < 3:
             raise BiasedGradient(f"a gradient's baseline needs at least 3 runs, got {runs}")
         # Linear in the tangents, so that a NaN added downstream reaches their gradients.
-        moved = sum(tangent.sum() for tangent in itertools.compress(tangents, varied))
-        return zero(*numbers), 0 * jnp.asarray(moved, shapes.dtype)
+        return 0 * sum(tangent.sum() for tangent in tangents.values())
+
+    return zero_with_derivative(derivative, closed.consts, shapes.dtype)
+
+
+def zero_with_derivative(
+    derivative: Callable[[Sequence[Array], dict[int, Array]], ArrayLike],
+    numbers: Sequence[Array],
+    dtype: DTypeLike,
+) -> Float[Array, ""]:
+    """Zero, whose tangent is `derivative(numbers, tangents)`, given those that vary by position."""
+
+    @jax.custom_jvp
+    def zero(*numbers: Array) -> Float[Array, ""]:
+        return jnp.zeros((), dtype)
+
+    def rule(numbers: Sequence[Array], tangents: Sequence[Any]) -> tuple[Array, Array]:
+        varied = {i: t for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)}
+        return zero(*numbers), jnp.asarray(derivative(numbers, varied), dtype)
 
     zero.defjvp(rule, symbolic_zeros=True)
-    return zero(*closed.consts)
+    return zero(*numbers)
 
 
 def _follow_for_ever(jaxpr: Jaxpr, varied: list[bool], carried: int) -> str | None:
@@ -161,7 +174,7 @@ def _is_shift(stop: JaxprEqn, equations: Sequence[JaxprEqn]) -> bool:
             continue
         if name == "exp" and last in shifted:
             return True
-        if name in (*_RESHAPING, "sub") and last in stopped:
+        if name in (*_BEFORE_SHIFT, "sub") and last in stopped:
             (shifted if name == "sub" else stopped).update(equation.outvars)
     return False
 

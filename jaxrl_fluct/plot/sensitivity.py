@@ -28,8 +28,9 @@ def sensitivity(
     row = 0 if metric is None else table.metrics.index(metric)
     sizes, errors = getattr(table, quantity)[row], getattr(table, f"{quantity}_se")
     order = np.argsort(-abs(sizes), kind="stable")
-    # A parameter at zero has no elasticity, however much it matters.
-    order = order[(table.at[order] != 0) | (quantity == "derivative") | (not table.at.any())]
+    if quantity == "elasticity" and table.at.any():
+        # A parameter at zero has no elasticity, however much it matters.
+        order = order[table.at[order] != 0]
     shown = order[: checks.as_count("top", top, least=1)]
     ax, (color,), resolved = axes_for(ax), colors(1), table.resolved[row, shown]
     ax.barh(

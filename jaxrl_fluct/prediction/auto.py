@@ -162,10 +162,9 @@ def _pooled(
         spread=spread,
         spread_noise=averaged(pool.spread_noise, accuracy.spread_of(batch.var_se, batch.cov_se), 2),
         floor=jnp.maximum(lax.cummax(accuracy.norm(spread)) / 10, least.min()),
-        floors=pool.floors,
+        floors=jnp.maximum(lax.cummax(averaged(pool.var, batch.var)) / 10, least),
         fault=either(pool.fault, batch.reason),
     )
-    pool = pool._replace(floors=jnp.maximum(lax.cummax(pool.var) / 10, least))
     noise = pool.uncertainty[rows] / rtol
     in_reach = noise < accuracy.MOST_NOISE * jnp.sqrt(share * most)
     return count + 1, pool, (count + 1 < most) & ((noise > accuracy.WANTED_NOISE) & in_reach).any()

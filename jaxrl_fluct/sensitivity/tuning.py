@@ -57,14 +57,16 @@ def tune(
     position = _unconstrained(objective)
     start = objective.at(_constrained(objective, position))
     plan = plan_for(start, result, key)
-    steps = narrowed(start, plan.differenced, key, progress).step[0] if plan.differenced else None
+    difference_steps = np.zeros(0)
+    if plan.differenced:
+        (difference_steps,) = narrowed(start, plan.differenced, key, progress).step
     optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(_FIRST_STEP, iterations))
     update, state, good = jax.jit(optimizer.update), optimizer.init(position), None
     history, visited = [], []
     with progress_bar("Tuning", progress) as show:
         for iteration in range(iterations + 1):
             values, loss, gradient = _evaluate(
-                objective, plan, steps, position, key, np.uint32(iteration)
+                objective, plan, difference_steps, position, key, np.uint32(iteration)
             )
             is_sound = math.isfinite(loss) and bool(jnp.isfinite(gradient).all())
             history.append(float(loss) if is_sound else math.nan)
@@ -94,7 +96,7 @@ def tune(
 def _evaluate(
     objective: Objective,
     plan: Plan,
-    steps: Any,
+    difference_steps: ArrayLike,
     position: Array,
     key: PRNGKeyArray,
     iteration: ArrayLike,
@@ -103,7 +105,7 @@ def _evaluate(
     key = jax.random.fold_in(key, iteration)
     (loss,), (slope,) = derivatives(objective, plan, values, key)
     if plan.differenced:
-        (found,) = slopes(objective, plan.differenced, values, steps, key)
+        (found,) = slopes(objective, plan.differenced, values, difference_steps, key)
         slope = slope.at[np.array(plan.differenced)].set(found)
     return values, loss, pull_back(slope)[0]
 

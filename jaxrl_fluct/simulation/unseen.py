@@ -2,15 +2,14 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import eval_jaxpr
-from jax.custom_derivatives import SymbolicZero
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
+from ..model.smoothness import zero_with_derivative
 from ..model.timeline import scan_saving
 from .kernel import Job
 from .sampling import SamplingDraw
@@ -45,20 +44,12 @@ def unseen_guard(job: Job, steps: int) -> Float[Array, ""]:
     # Traced numbers become the constants, even those that a user's closure holds.
     closed = jax.make_jaxpr(zero_probabilities)()
 
-    @jax.custom_jvp
-    def zero(*numbers: Array) -> Float[Array, ""]:
-        return jnp.zeros((), job.dtype)
-
-    def rule(numbers: Sequence[Array], tangents: Sequence[Any]) -> tuple[Array, Array]:
-        varied = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
-        slopes = jax.grad(lambda *numbers: eval_jaxpr(closed.jaxpr, numbers)[0], varied)(
-            *jax.lax.stop_gradient(numbers)
+    def derivative(numbers: Sequence[Array], tangents: dict[int, Array]) -> ArrayLike:
+        gradient = jax.grad(lambda *numbers: eval_jaxpr(closed.jaxpr, numbers)[0], list(tangents))
+        slopes = gradient(*jax.lax.stop_gradient(numbers))
+        return sum(
+            (tangent * jnp.where(abs(slope) > _NEGLIGIBLE_SLOPE, jnp.nan, 0)).sum()
+            for tangent, slope in zip(tangents.values(), slopes, strict=True)
         )
-        marked = [
-            (tangents[i] * jnp.where(abs(slope) > _NEGLIGIBLE_SLOPE, jnp.nan, 0)).sum()
-            for i, slope in zip(varied, slopes, strict=True)
-        ]
-        return zero(*numbers), jnp.asarray(sum(marked), job.dtype)
 
-    zero.defjvp(rule, symbolic_zeros=True)
-    return zero(*closed.consts)
+    return zero_with_derivative(derivative, closed.consts, job.dtype)
