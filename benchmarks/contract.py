@@ -69,7 +69,7 @@ def check(environment, *names):
         assert "cross" in names and environment in ("noisy", "gaussian"), error
         return ["incompatible"]
     # Moved models have other weak types, and would otherwise compile again.
-    model, saves = _moved(model, 0.0), [*range(1, SHORT + 1), LONG]
+    model, saves = moved(model, 0.0), [*range(1, SHORT + 1), LONG]
     simulation = jf.simulate(model, LONG, RUNS)
     smooth = "greedy" not in names
     if model.n_states is None:
@@ -108,7 +108,7 @@ def _compare(simulation, other, mean_allowance, covariance_allowance):
 def _gradient(model, smooth, true_slope):
     @jax.jit
     def slope(key):
-        return jax.jvp(lambda x: _simulated(_moved(model, x), key), (0.0,), (1.0,))[1]
+        return jax.jvp(lambda x: _simulated(moved(model, x), key), (0.0,), (1.0,))[1]
 
     if not smooth:
         assert _refuses(jf.BiasedGradient, "sensitivity", lambda: slope(0))
@@ -121,7 +121,7 @@ def _gradient(model, smooth, true_slope):
     return "gradient right"
 
 
-def _moved(model, x):
+def moved(model, x):
     """`model` with each number scaled by its own multiple of `x`, apart from rows that sum to 1."""
     weights = iter(np.random.default_rng(0).uniform(0.5, 1.5, 100))
 
@@ -147,13 +147,13 @@ def _mean_and_error(estimate, batches=GRADIENT_BATCHES):
 
 def _exact_slope(model, h=1e-5):
     saves = list(range(1, SHORT + 1))
-    up, down = (_moments(jf.predict(_moved(model, x), SHORT, jf.Exact(), saves)) for x in (h, -h))
+    up, down = (_moments(jf.predict(moved(model, x), SHORT, jf.Exact(), saves)) for x in (h, -h))
     return (up - down) / (2 * h), 0
 
 
 def _simulated_slope(model, h=0.02):
     def difference(key, h):
-        up, down = (jf.simulate(_moved(model, x), LONG, RUNS, 1000 + key) for x in (h, -h))
+        up, down = (jf.simulate(moved(model, x), LONG, RUNS, 1000 + key) for x in (h, -h))
         gaps = [getattr(up, name) - getattr(down, name) for name in ("mean", "var")]
         return np.concatenate([gap[SHORT] for gap in gaps]) / (2 * h)
 
